@@ -1,0 +1,77 @@
+"""Poses, cameras and RGB-D frames. The map frame is z-up with the floor at z = 0."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Pose(NamedTuple):
+    """A place on the floor, in metres, and a heading, in radians."""
+
+    x: float
+    y: float
+    yaw: float
+
+    @classmethod
+    def of(cls, map_from_body: Array) -> "Pose":
+        """The pose of a body whose x axis points forward."""
+        m = map_from_body
+        return cls(float(m[0, 3]), float(m[1, 3]), math.atan2(m[1, 0], m[0, 0]))
+
+    def matrix(self) -> Array:
+        c, s = math.cos(self.yaw), math.sin(self.yaw)
+        return np.array([[c, -s, 0, self.x], [s, c, 0, self.y], [0, 0, 1, 0], [0, 0, 0, 1]])
+
+    def moved(self, forward_m: float, left_m: float = 0.0, turn: float = 0.0) -> "Pose":
+        c, s = math.cos(self.yaw), math.sin(self.yaw)
+        return Pose(
+            self.x + c * forward_m - s * left_m,
+            self.y + s * forward_m + c * left_m,
+            self.yaw + turn,
+        )
+
+
+class Intrinsics(NamedTuple):
+    """A pinhole camera. Its optical frame has x right, y down and z forward."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+    @property
+    def hfov(self) -> float:
+        return 2 * math.atan(self.width / 2 / self.fx)
+
+
+@dataclass
+class Frame:
+    """One view: RGB bytes, aligned depth in metres (0 where unknown), and where it was taken."""
+
+    color: Array
+    depth: Array
+    intrinsics: Intrinsics
+    map_from_camera: Array
+    map_from_base: Array
+
+    def __post_init__(self) -> None:
+        # Drops the float noise of a trip through quaternions, which could tip a voxel over.
+        self.map_from_camera = self.map_from_camera.round(9) + 0.0
+        self.map_from_base = self.map_from_base.round(9) + 0.0
+
+    @property
+    def pose(self) -> Pose:
+        return Pose.of(self.map_from_base)
+
+    def project(self, points: Array) -> tuple[Array, Array]:
+        """The pixels (u, v) and depths of points in the map frame."""
+        local = (points - self.map_from_camera[:3, 3]) @ self.map_from_camera[:3, :3]
+        k, depth = self.intrinsics, local[:, 2]
+        return local[:, :2] / np.maximum(depth, 1e-6)[:, None] * (k.fx, k.fy) + (k.cx, k.cy), depth

@@ -1,0 +1,1 @@
+"""From depth images to a map, and from the map to the next place to look."""

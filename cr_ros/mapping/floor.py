@@ -1,0 +1,83 @@
+"""The 2D map: what is free over the robot's whole height, and where its body fits."""
+
+import math
+
+import cv2
+import numpy as np
+
+from cr_ros.geometry import Array, Frame, Pose
+from cr_ros.mapping.grid import CELL_M, Grid, Window
+from cr_ros.mapping.tsdf import Tsdf, levels
+
+UNKNOWN, FREE, ASSUMED, OBSTACLE, WALL = range(5)
+
+
+class FloorMap:
+    """Adds the layers `state` and `passable`.
+
+    A cell is FREE once its floor was seen and all of the column above it, up to the robot's height,
+    was seen through. A WALL is an obstacle that the camera can't see over. ASSUMED is the floor
+    round the start that is too near to be seen; paths may cross it, but goals never lie on it.
+    """
+
+    def __init__(self, radius_m: float, height_m: float) -> None:
+        self.grid = Grid()
+        self._tsdf = Tsdf(self.grid)
+        self.grid.add("state", np.uint8)
+        self.grid.add("passable", np.bool_)
+        self._radius_m, self._body = radius_m, levels(0, height_m)
+        self._start: Pose | None = None
+        self._blind_m = 0.0
+        # Every cell that the robot's disc touches from the middle of a cell, with 3 cm to spare.
+        reach = math.ceil(radius_m / CELL_M) + 1
+        gap = np.maximum(np.abs(np.arange(-reach, reach + 1)) - 0.5, 0) * CELL_M
+        self._disc = (np.hypot(gap[:, None], gap) < radius_m + 0.03).astype(np.uint8)
+
+    def integrate(self, frame: Frame) -> None:
+        grid = self.grid
+        window = self._tsdf.integrate(frame)
+        if self._start is None:
+            self._start, self._blind_m = frame.pose, min(1.25 * blind_range_m(frame), 1.5)
+        surface, empty = grid["surface"][window], grid["empty"][window]
+        eye_m = frame.map_from_camera[2, 3]
+        # A tilted camera may not see up to the top of the robot, but it does see at its own level.
+        clear = levels(0, eye_m) & self._body
+        from_start = self._distance(window, self._start)
+        grid["state"][window] = np.select(
+            [
+                surface & levels(max(eye_m - 0.2, 0), eye_m + 0.1) > 0,
+                (surface & self._body > 0) | grid["drop"][window],
+                grid["floor"][window] & (empty & clear == clear),
+                from_start < np.where(empty > 0, self._blind_m, self._radius_m + 0.3),
+            ],
+            [WALL, OBSTACLE, FREE, ASSUMED],
+        )
+        self._inflate(window)
+
+    def occupancy(self) -> tuple[Array, Array]:
+        """The map as ROS has it (-1 unknown, 0 free, 100 occupied), and the place of its corner."""
+        window = self.grid.used()
+        values = np.array([-1, 0, 0, 100, 100], np.int8)[self.grid["state"][window]]
+        return values, self.grid.centres([axis.start for axis in window]) - CELL_M / 2
+
+    def _distance(self, window: Window, pose: Pose) -> Array:
+        x, y = (
+            (np.arange(axis.start, axis.stop) + first + 0.5) * CELL_M - centre
+            for axis, first, centre in zip(window, self.grid.origin, pose[:2], strict=True)
+        )
+        return np.sqrt(x[:, None] ** 2 + y**2)
+
+    def _inflate(self, window: Window) -> None:
+        reach = len(self._disc) // 2
+        xs, ys = (slice(max(a.start - 2 * reach, 0), a.stop + 2 * reach) for a in window)
+        state = self.grid["state"][xs, ys]
+        fits = cv2.erode(((state == FREE) | (state == ASSUMED)).astype(np.uint8), self._disc)
+        inner = np.s_[reach:-reach, reach:-reach]
+        self.grid["passable"][xs, ys][inner] = fits[inner]
+
+
+def blind_range_m(frame: Frame) -> float:
+    """How far ahead the nearest floor in view is."""
+    k, m = frame.intrinsics, frame.map_from_camera
+    x, y, z = m[:3, :3] @ (0, (k.height - k.cy) / k.fy, 1)
+    return float(m[2, 3] * math.hypot(x, y) / -z) if z < 0 else math.inf

@@ -1,0 +1,120 @@
+"""TSDF fusion that keeps free space."""
+
+import math
+
+import numpy as np
+
+from cr_ros.geometry import Array, Frame
+from cr_ros.jit import kernel
+from cr_ros.mapping.grid import CELL_M, Grid, Window
+
+TRUNCATION_M = 0.5
+RANGE_M = 6.0
+# Voxel k has its centre at BOTTOM_M + k * CELL_M, so the floor lies between the first two.
+BOTTOM_M = -CELL_M / 2
+LEVELS = 27
+# What rises less than this is floor; what sinks more than twice this is a drop.
+_FLOOR_M = 0.05
+
+
+class Tsdf:
+    """A dense volume, with four summaries of each column.
+
+    Averaged distances lose table tops and chair legs, and blur across thin walls. So the columns
+    also record what was seen outright: `surface` and `empty` have a bit for each voxel that held
+    a measured point or was seen through, and `floor` and `drop` say what lay below.
+    """
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        grid.add("distance", np.float32, LEVELS)
+        grid.add("weight", np.uint8, LEVELS)
+        grid.add("surface", np.uint32)
+        grid.add("empty", np.uint32)
+        grid.add("floor", np.bool_)
+        grid.add("drop", np.bool_)
+
+    def integrate(self, frame: Frame) -> Window:
+        """Fuse a frame, and return the cells that may have changed."""
+        grid, k = self.grid, frame.intrinsics
+        eye = frame.map_from_camera[:2, 3].tolist()
+        grid.cover(eye, RANGE_M + 1)
+        grid_from_camera = frame.map_from_camera.copy()
+        grid_from_camera[:2, 3] -= grid.origin * CELL_M
+        xs, ys = window = grid.around(eye, RANGE_M)
+        lens = (k.fx, k.fy, k.cx, k.cy)
+        _mark_surfaces(frame.depth, lens, grid_from_camera, grid["surface"])
+        _fuse(
+            frame.depth,
+            lens,
+            grid_from_camera,
+            (xs.start, xs.stop, ys.start, ys.stop),
+            (grid["distance"], grid["weight"], grid["empty"], grid["floor"], grid["drop"]),
+        )
+        return window
+
+
+def levels(low_m: float, high_m: float) -> int:
+    """A bit for each voxel that reaches in between two heights above the floor."""
+    first, last = int(low_m / CELL_M + 1e-6) + 1, min(math.ceil(high_m / CELL_M - 1e-6), LEVELS - 1)
+    return (1 << last + 1) - (1 << first)
+
+
+@kernel
+def _mark_surfaces(
+    depth: Array, lens: tuple[float, float, float, float], m: Array, surface: Array
+) -> None:
+    fx, fy, cx, cy = lens
+    stride = max(int(fx / 160), 1)  # About 1 cm between samples at 2 m.
+    for v in range(0, depth.shape[0], stride):
+        for u in range(0, depth.shape[1], stride):
+            d = depth[v, u]
+            a, b = (u - cx) / fx * d, (v - cy) / fy * d
+            z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * d + m[2, 3]
+            if not (d > 0 and _FLOOR_M < z < (LEVELS - 1) * CELL_M):
+                continue
+            x, y = m[0, 0] * a + m[0, 1] * b + m[0, 2] * d, m[1, 0] * a + m[1, 1] * b + m[1, 2] * d
+            if x * x + y * y < RANGE_M**2:
+                i, j = int((x + m[0, 3]) / CELL_M), int((y + m[1, 3]) / CELL_M)
+                surface[i, j] |= 1 << (int(z / CELL_M) + 1)
+
+
+@kernel
+def _fuse(
+    depth: Array,
+    lens: tuple[float, float, float, float],
+    m: Array,
+    box: tuple[int, int, int, int],
+    layers: tuple[Array, Array, Array, Array, Array],
+) -> None:
+    distance, weight, empty, floor, drop = layers
+    fx, fy, cx, cy = lens
+    rows, columns = depth.shape
+    for i in range(box[0], box[1]):
+        for j in range(box[2], box[3]):
+            x, y = (i + 0.5) * CELL_M - m[0, 3], (j + 0.5) * CELL_M - m[1, 3]
+            if x * x + y * y > (RANGE_M - CELL_M) ** 2:
+                continue
+            # Level -1 stands for the floor itself.
+            for k in range(-1, LEVELS):
+                z = (0.0 if k < 0 else BOTTOM_M + k * CELL_M) - m[2, 3]
+                ahead = m[0, 2] * x + m[1, 2] * y + m[2, 2] * z
+                if ahead <= 0:
+                    continue
+                u = (m[0, 0] * x + m[1, 0] * y + m[2, 0] * z) / ahead * fx + cx + 0.5
+                v = (m[0, 1] * x + m[1, 1] * y + m[2, 1] * z) / ahead * fy + cy + 0.5
+                if not (0 <= u < columns and 0 <= v < rows):
+                    continue
+                measured = depth[int(v), int(u)]
+                if not 0 < measured < math.inf:
+                    continue
+                if k < 0:
+                    height = m[2, 3] + z * measured / ahead
+                    floor[i, j] |= abs(height) <= _FLOOR_M
+                    drop[i, j] |= height < -2 * _FLOOR_M
+                elif measured - ahead > -TRUNCATION_M:
+                    n, fresh = weight[i, j, k], min((measured - ahead) / TRUNCATION_M, 1.0)
+                    distance[i, j, k] += (fresh - distance[i, j, k]) / (n + 1)
+                    weight[i, j, k] = min(n + 1, 64)
+                    if measured > ahead:
+                        empty[i, j] |= 1 << k

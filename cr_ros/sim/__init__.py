@@ -1,0 +1,1 @@
+"""Generated homes, and a simulated robot in them."""

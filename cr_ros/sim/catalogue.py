@@ -1,0 +1,96 @@
+"""Debian's sweethome3d-furniture: fetched into the user's cache, then indexed."""
+
+import functools
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from cr_ros.errors import UserError
+
+PACKAGE = "sweethome3d-furniture"
+_LIBRARIES = {
+    "cc0": "BlendSwap-CC-0.sh3f",
+    "ccby": "BlendSwap-CC-BY.sh3f",
+    "kator": "KatorLegaz.sh3f",
+    "scopia": "Scopia.sh3f",
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    """A catalogue entry. Its size is (depth, width, height) in metres."""
+
+    archive: Path
+    member: str
+    size: tuple[float, float, float]
+    rotation: tuple[float, ...]
+    creator: str
+    version: str
+
+
+def folder() -> Path:
+    return user_cache_path("cr_ros") / "furniture"
+
+
+def fetch() -> Path:
+    """Download and unpack the package unless it is cached. This needs no root."""
+    target = folder()
+    if all((target / name).exists() for name in _LIBRARIES.values()):
+        return target
+    print(f"Fetching {PACKAGE} (120 MB) into {target}", file=sys.stderr)
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target) as work:
+        Path(work, "partial").mkdir()
+        apt = ["apt-get", "-q", "-o", f"Dir::State::Lists={work}", "-o", f"Dir::Cache={work}"]
+        try:
+            _run([*apt, "update"], work)
+            _run([*apt, "download", PACKAGE], work)
+            _run(["dpkg", "-x", *map(str, Path(work).glob("*.deb")), "unpacked"], work)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise UserError(
+                f"could not fetch the furniture ({getattr(error, 'stderr', error)}); put the "
+                f".sh3f files of Debian's {PACKAGE} package in {target}"
+            ) from error
+        for name in _LIBRARIES.values():
+            shutil.move(Path(work, "unpacked/usr/share/sweethome3d/furniture", name), target / name)
+    return target
+
+
+def _run(command: list[str], cwd: str) -> None:
+    subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True)
+
+
+@functools.cache
+def models() -> dict[str, Model]:
+    """Every model, under a key such as `scopia/bed1`."""
+    found = {}
+    for library, name in _LIBRARIES.items():
+        archive = fetch() / name
+        with zipfile.ZipFile(archive) as opened:
+            text = opened.read("PluginFurnitureCatalog.properties").decode("latin-1")
+        fields = dict(re.findall(r"^([\w#]+)=(.*?)\s*$", text, re.MULTILINE))
+        for n in re.findall(r"^id#(\d+)=", text, re.MULTILINE):
+            depth, width, height = (
+                float(fields[f"{side}#{n}"]) / 100 for side in ("depth", "width", "height")
+            )
+            rotation = fields.get(f"modelRotation#{n}", "1 0 0 0 1 0 0 0 1")
+            found[f"{library}/{fields[f'id#{n}'].partition('#')[2]}"] = Model(
+                archive,
+                fields[f"model#{n}"].lstrip("/"),
+                (depth, width, height),
+                tuple(map(float, rotation.split())),
+                fields[f"creator#{n}"],
+                fields["version"],
+            )
+    return found
+
+
+def version() -> str:
+    return "+".join(sorted({model.version for model in models().values()}))

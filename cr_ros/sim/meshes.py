@@ -1,0 +1,108 @@
+"""Triangles with a colour or a texture: boxes, panels and catalogue models."""
+
+import functools
+import tempfile
+import zipfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import open3d
+
+from cr_ros.geometry import Array, Pose
+from cr_ros.sim import catalogue
+
+Colour = tuple[float, ...]
+_LARGEST_TEXTURE = 256
+
+
+@dataclass(frozen=True)
+class Part:
+    """Triangles of one material. Zero normals mean flat shading; `uvs` are per corner."""
+
+    vertices: Array
+    normals: Array
+    triangles: Array
+    uvs: Array
+    texture: Array
+    glows: bool = False
+
+    def placed(self, pose: Pose, elevation_m: float, scale: Colour = (1, 1, 1)) -> "Part":
+        turn = pose.matrix()[:3, :3].T
+        vertices = self.vertices * scale @ turn + (pose.x, pose.y, elevation_m)
+        return replace(self, vertices=vertices, normals=self.normals / scale @ turn)
+
+
+def plain(colour: Colour) -> Array:
+    return (np.clip(colour[:3], 0, 1) * 255).astype(np.uint8).reshape(1, 1, 3)
+
+
+def panel(corner: Colour, across: Colour, up: Colour, texture: Array, tile_m: float = 0) -> Part:
+    """A rectangle. The texture covers it once, or repeats every `tile_m`."""
+    square = np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])
+    edges, triangles = np.array([across, up], float), np.array([[0, 1, 2], [0, 2, 3]])
+    uvs = square * np.linalg.norm(edges, axis=1) / tile_m if tile_m else square
+    return Part(corner + square @ edges, np.zeros((4, 3)), triangles, uvs[triangles], texture)
+
+
+def box(low: Colour, high: Colour, texture: Array) -> Part:
+    cube = open3d.geometry.TriangleMesh.create_box()
+    vertices = low + np.asarray(cube.vertices) * np.subtract(high, low)
+    return Part(vertices, np.zeros((8, 3)), np.array(cube.triangles), np.zeros((12, 3, 2)), texture)
+
+
+@functools.cache
+def model(key: str) -> list[Part]:
+    """A catalogue model's opaque parts, in a unit box that stands on the origin and faces +x."""
+    entry = catalogue.models()[key]
+    directory = entry.member.rpartition("/")[0] + "/"
+    with zipfile.ZipFile(entry.archive) as archive, tempfile.TemporaryDirectory() as work:
+        archive.extractall(work, [n for n in archive.namelist() if n.startswith(directory)])
+        with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
+            loaded = open3d.io.read_triangle_model(str(Path(work, entry.member)))
+    # The files are y-up and face +z.
+    upright = np.reshape(entry.rotation, (3, 3))[[2, 0, 1]].T
+    by_material: dict[int, open3d.geometry.TriangleMesh] = {}
+    for info in loaded.meshes:
+        if info.mesh.has_triangles():
+            if not info.mesh.has_triangle_uvs():
+                corners = np.zeros((3 * len(info.mesh.triangles), 2))
+                info.mesh.triangle_uvs = open3d.utility.Vector2dVector(corners)
+            by_material.setdefault(info.material_idx, open3d.geometry.TriangleMesh())
+            by_material[info.material_idx] += info.mesh
+    points = np.vstack([np.asarray(mesh.vertices) for mesh in by_material.values()]) @ upright
+    low, extent = points.min(axis=0), np.ptp(points, axis=0)
+    materials = loaded.materials
+    return [
+        Part(
+            (np.asarray(mesh.vertices) @ upright - low) / extent - (0.5, 0.5, 0),
+            np.asarray(mesh.vertex_normals) @ upright * extent,
+            np.array(mesh.triangles),
+            np.reshape(mesh.triangle_uvs, (-1, 3, 2)) * (1, -1),  # Open3D turns v over.
+            _texture(materials[index]),
+        )
+        for index, mesh in by_material.items()
+        if materials[index].base_color[3] > 0.5
+    ]
+
+
+def _texture(material: open3d.visualization.rendering.MaterialRecord) -> Array:
+    if material.albedo_img is None or material.albedo_img.is_empty():
+        return plain(material.base_color)
+    image = np.atleast_3d(np.asarray(material.albedo_img))
+    image = image[..., :3] if image.shape[2] >= 3 else image[..., [0, 0, 0]]
+    size = [min(side, _LARGEST_TEXTURE) for side in image.shape[1::-1]]
+    return cv2.resize(np.ascontiguousarray(image), size, interpolation=cv2.INTER_AREA)
+
+
+def painted(parts: list[Part], colour: Colour) -> list[Part]:
+    """Recolour the large parts; feet and handles stay as they are."""
+    areas = []
+    for part in parts:
+        a, b, c = part.vertices[part.triangles].transpose(1, 0, 2)
+        areas.append(np.linalg.norm(np.cross(b - a, c - a), axis=1).sum())
+    return [
+        replace(part, texture=plain(colour)) if area > 0.08 * sum(areas) else part
+        for part, area in zip(parts, areas, strict=True)
+    ]

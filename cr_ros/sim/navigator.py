@@ -1,0 +1,68 @@
+"""Where the simulated robot really fits, from the scene's own triangles."""
+
+import math
+
+import cv2
+import numpy as np
+
+from cr_ros.geometry import Array, Pose
+from cr_ros.jit import kernel
+from cr_ros.paths import flood, route
+from cr_ros.sim.scene import Scene
+
+CELL_M = 0.025
+_CLIMBS_M = 0.03
+
+
+class FloorMap:
+    def __init__(self, scene: Scene, radius_m: float, height_m: float) -> None:
+        self.blocked = np.zeros((scene.vertices[:, :2].max(axis=0) / CELL_M + 2).astype(int), bool)
+        _rasterise(scene.vertices, scene.triangles, height_m, self.blocked)
+        free = (~self.blocked).astype(np.uint8)
+        clearance = cv2.distanceTransform(free, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * CELL_M
+        self._passable = clearance >= radius_m
+
+    def fits(self, x: float, y: float) -> bool:
+        """Whether the robot can stand here without touching anything."""
+        nx, ny = self._passable.shape
+        return 0 <= x < nx * CELL_M and 0 <= y < ny * CELL_M and bool(self._passable[_cell(x, y)])
+
+    def route(self, start: Pose, goal: Pose) -> list[Pose] | None:
+        """Poses a cell apart that lead to `goal`, or None if nothing does."""
+        if not (math.isfinite(goal.yaw) and self.fits(goal.x, goal.y)):
+            return None
+        end = _cell(goal.x, goal.y)
+        # Most goals are near, and a short flood is much cheaper.
+        for limit in ((1.3 * math.dist(start[:2], goal[:2]) + 0.5) / CELL_M, math.inf):
+            distance, previous = flood(self._passable, _cell(start.x, start.y), limit)
+            if distance[end] < math.inf:
+                points = (route(previous, end) + 0.5) * CELL_M
+                dx, dy = np.diff(points, axis=0).T
+                on_the_way = np.column_stack([points[:-1], np.arctan2(dy, dx)])
+                return [*map(Pose._make, on_the_way.tolist()), goal]
+        return None
+
+
+def _cell(x: float, y: float) -> tuple[int, int]:
+    return int(x / CELL_M), int(y / CELL_M)
+
+
+@kernel
+def _rasterise(vertices: Array, triangles: Array, height_m: float, blocked: Array) -> None:
+    """Mark each cell with some surface at a height that the robot's body reaches."""
+    for index in range(len(triangles)):
+        i, j, k = triangles[index]
+        x, y, z = vertices[i, 0], vertices[i, 1], vertices[i, 2]
+        ax, ay, az = vertices[j, 0] - x, vertices[j, 1] - y, vertices[j, 2] - z
+        bx, by, bz = vertices[k, 0] - x, vertices[k, 1] - y, vertices[k, 2] - z
+        if z + max(0, az, bz) < _CLIMBS_M or z + min(0, az, bz) > height_m:
+            continue
+        along_a = int(math.sqrt(ax * ax + ay * ay + az * az) / (CELL_M / 2)) + 1
+        along_b = int(math.sqrt(bx * bx + by * by + bz * bz) / (CELL_M / 2)) + 1
+        for m in range(along_a + 1):
+            a = m / along_a
+            for n in range(along_b + 1):
+                b = (1 - a) * n / along_b
+                if _CLIMBS_M <= z + a * az + b * bz <= height_m:
+                    row, column = (x + a * ax + b * bx) / CELL_M, (y + a * ay + b * by) / CELL_M
+                    blocked[max(int(row), 0), max(int(column), 0)] = True

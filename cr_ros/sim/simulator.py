@@ -1,0 +1,57 @@
+"""A wheeled robot with one RGB-D camera in a generated home."""
+
+import math
+
+import numpy as np
+
+from cr_ros.geometry import Array, Frame, Intrinsics, Pose
+from cr_ros.sim import catalogue
+from cr_ros.sim.home import VERSION, generate
+from cr_ros.sim.navigator import FloorMap
+from cr_ros.sim.renderer import Renderer
+from cr_ros.sim.scene import build_scene
+
+RADIUS_M = 0.18
+HEIGHT_M = 1.3
+INTRINSICS = Intrinsics(640, 480, 320.0, 320.0, 319.5, 239.5)
+_SIN, _COS = math.sin(math.radians(20)), math.cos(math.radians(20))
+# 1.2 m up, tilted 20 degrees down.
+BASE_FROM_CAMERA = np.array(
+    [[0, -_SIN, _COS, 0], [-1, 0, 0, 0], [0, -_COS, -_SIN, 1.2], [0, 0, 0, 1]]
+)
+
+
+class Simulator:
+    """An agent gets `look` and `go` alone; the rest is for whoever sets and marks the question."""
+
+    def __init__(self, seed: int) -> None:
+        self.home = generate(seed)
+        self.pose = self.home.start
+        self.domain = f"generated homes {VERSION}, furniture {catalogue.version()}"
+        scene = build_scene(self.home)
+        self.floor = FloorMap(scene, RADIUS_M, HEIGHT_M)
+        self._renderer = Renderer(scene, self.floor, INTRINSICS)
+        self._view: tuple[Pose, Frame, Array] | None = None
+
+    def look(self) -> Frame:
+        return self._render()[0]
+
+    def go(self, goal: Pose) -> bool:
+        """Drive to `goal`, or stay put and return False if it can't be reached."""
+        reachable = self.floor.route(self.pose, goal) is not None
+        if reachable:
+            self.pose = goal
+        return reachable
+
+    def subject_pixels(self) -> int:
+        """How much of the current view shows what the question is about."""
+        return int(np.isin(self._render()[1], self.home.subjects()).sum())
+
+    def _render(self) -> tuple[Frame, Array]:
+        pose, view = self.pose, self._view
+        if view is None or view[0] != pose:
+            map_from_camera = pose.matrix() @ BASE_FROM_CAMERA
+            color, depth, pieces = self._renderer.render(map_from_camera.round(9))
+            frame = Frame(color, depth, INTRINSICS, map_from_camera, pose.matrix())
+            view = self._view = (pose, frame, pieces)
+        return view[1:]
