@@ -15,7 +15,7 @@ def explore(seed, steps=30):
     pixels, seconds, refused, touching = [], [], 0, 0
     for _ in range(steps):
         frame = sim.look()
-        pixels.append(sim.subject_pixels())
+        pixels.append(sim.subject_mask().sum())
         started = time.perf_counter()
         planner.integrate(frame)
         plan = planner.plan()

@@ -59,7 +59,7 @@ MODELS = {
         "suitcase": "ccby/suitcase",
         "guitar": "cc0/electricGuitar",
         "bicycle": "scopia/bicycle ccby/bike",
-        "dog": "scopia/dog ccby/bulldog",
+        "dog": "scopia/dog",
         "cat": "scopia/cat",
         "stroller": "scopia/stroller",
         "ladder": "scopia/step-ladder-metal",

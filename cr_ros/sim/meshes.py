@@ -79,7 +79,7 @@ def model(key: str) -> list[Part]:
             (np.asarray(mesh.vertices) @ upright - low) / extent - (0.5, 0.5, 0),
             np.asarray(mesh.vertex_normals) @ upright * extent,
             np.array(mesh.triangles),
-            np.reshape(mesh.triangle_uvs, (-1, 3, 2)) * (1, -1),  # Open3D turns v over.
+            np.array(mesh.triangle_uvs).reshape(-1, 3, 2),
             _texture(materials[index]),
         )
         for index, mesh in by_material.items()

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cr_ros.geometry import Array, Frame, Intrinsics, Pose
+from cr_ros.question import Question
 from cr_ros.sim import catalogue
 from cr_ros.sim.home import VERSION, generate
 from cr_ros.sim.navigator import FloorMap
@@ -21,13 +22,22 @@ BASE_FROM_CAMERA = np.array(
 )
 
 
+def setup() -> dict[str, str]:
+    """The simulator's share of what a threshold depends on."""
+    return {
+        "domain": f"generated homes {VERSION}, furniture {catalogue.version()}",
+        "questions": f"generated {VERSION}",
+    }
+
+
 class Simulator:
     """An agent gets `look` and `go` alone; the rest is for whoever sets and marks the question."""
 
     def __init__(self, seed: int) -> None:
         self.home = generate(seed)
         self.pose = self.home.start
-        self.domain = f"generated homes {VERSION}, furniture {catalogue.version()}"
+        self.name = f"home-{seed}"
+        self.question = Question(self.home.riddle.text, tuple(self.home.riddle.options))
         scene = build_scene(self.home)
         self.floor = FloorMap(scene, RADIUS_M, HEIGHT_M)
         self._renderer = Renderer(scene, self.floor, INTRINSICS)
@@ -43,9 +53,9 @@ class Simulator:
             self.pose = goal
         return reachable
 
-    def subject_pixels(self) -> int:
-        """How much of the current view shows what the question is about."""
-        return int(np.isin(self._render()[1], self.home.subjects()).sum())
+    def subject_mask(self) -> Array:
+        """The pixels of the current view that show what the question is about."""
+        return np.isin(self._render()[1], self.home.subjects())
 
     def _render(self) -> tuple[Frame, Array]:
         pose, view = self.pose, self._view

@@ -1,0 +1,102 @@
+"""The trace format: one episode, as it stands on a line."""
+
+import enum
+import re
+from typing import Any
+
+import msgspec
+
+from cr_ros.errors import UserError
+from cr_ros.question import normal_form
+
+VERSION = 1
+Setup = dict[str, Any]
+
+
+class End(enum.StrEnum):
+    """Why an episode ended."""
+
+    ANSWERED = "answered"
+    EMPTY = "empty"
+    BUDGET = "budget spent"
+    EXHAUSTED = "nothing left to explore"
+    CANCELLED = "cancelled"
+    SENSOR = "sensor failure"
+    NAVIGATION = "navigation failure"
+    SCORER = "scorer failure"
+    ABANDONED = "abandoned"
+
+    @property
+    def stopped_early(self) -> bool:
+        return self in (End.ANSWERED, End.EMPTY)
+
+    @property
+    def ran_its_course(self) -> bool:
+        return self in (End.BUDGET, End.EXHAUSTED)
+
+    @property
+    def broken(self) -> bool:
+        return not (self.stopped_early or self.ran_its_course)
+
+
+_SPELLINGS = (
+    {end.value: end for end in End}
+    | {end.name.lower(): end for end in End}
+    | dict.fromkeys(
+        ("nothing left", "nothing left to ask", "explored", "no frontier", "no frontiers"),
+        End.EXHAUSTED,
+    )
+)
+
+
+def parse_end(text: str) -> End | None:
+    return _SPELLINGS.get(normal_form(re.sub("[_-]", " ", text)))
+
+
+class Step(msgspec.Struct, omit_defaults=True, gc=False):
+    probs: list[float]
+    relevance: float = 1.0
+    presence: float | None = None
+    pose: tuple[float, float, float] | None = None
+    text: str | None = None  # What was said in this turn of a dialogue.
+
+
+class Record(msgspec.Struct, omit_defaults=True, kw_only=True):
+    version: int | None = None
+    id: str | int
+    group: str | int | None = None
+    kind: str | None = None
+    question: str | None = None
+    options: list[str | int | float]
+    answer: int | str | None = None
+    end: str | None = None
+    budget: int | None = None
+    # False if the episode was free to stop early. Such episodes never calibrate, however long they
+    # ran, since the long ones are the hard ones.
+    enrolled: bool = True
+    started: float | None = None
+    labelled: float | None = None
+    profile: str | None = None
+    guarantee: str | None = None
+    sets: list[list[int]] | None = None  # The options kept at each step, as they were reported.
+    setup: Setup | None = None
+    steps: list[Step]
+
+    def answer_index(self) -> int | None:
+        return None if self.answer is None else self.index_of(self.answer)
+
+    def index_of(self, answer: int | str) -> int:
+        """An answer is an index from 0, or an option's text in any case."""
+        if isinstance(answer, int):
+            if not 0 <= answer < len(self.options):
+                raise UserError(f"answer: {answer} is not an index of {len(self.options)} options")
+            if answer in self.options and self.options[answer] != answer:
+                raise UserError(
+                    f'answer: {answer} could be an index or the option; write "{answer}" for the '
+                    "option, or write the options as text"
+                )
+            return answer
+        texts = [normal_form(str(option)) for option in self.options]
+        if normal_form(answer) not in texts:
+            raise UserError(f"answer: {answer!r} is not one of the options {self.options}")
+        return texts.index(normal_form(answer))

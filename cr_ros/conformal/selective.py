@@ -1,0 +1,71 @@
+"""Learn-then-Test for P(right | answered), over a fixed grid of thresholds."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from cr_ros.conformal.episodes import Episodes
+from cr_ros.conformal.quantiles import log_tails
+from cr_ros.conformal.rule import Rule
+from cr_ros.geometry import Array
+
+# Evenly spaced in log-odds, from cautious to bold.
+GRID = 1 / (1 + np.exp(np.linspace(-9, 5, 71)))
+
+
+class Tally(msgspec.Struct, frozen=True):
+    """At each threshold of the grid: the episodes answered, and those answered rightly."""
+
+    answered: list[int]
+    right: list[int]
+
+    def p_values(self, accuracy: float) -> Array:
+        tails = {n: log_tails(n, accuracy) for n in set(self.answered)}
+        return np.exp([tails[n][k] for n, k in zip(self.answered, self.right, strict=True)])
+
+
+def tally(episodes: Episodes, rule: Rule) -> Tally:
+    """An unlabelled or broken episode counts as a wrong answer at every threshold."""
+    usable = episodes.usable
+    answered, right = np.zeros((2, len(GRID)), int)
+    answered += (~usable).sum()
+    rising = GRID[::-1]
+    for replay in rule.replays(episodes if usable.all() else episodes[usable]):
+        # Step t gives the answer for the thresholds from its least score, or the limit of the step
+        # before, up to its second least.
+        low = replay.least.copy()
+        low[1:] = np.maximum(low[1:], replay.limit[:-1])
+        for counts, start in ((answered, low), (right, np.maximum(low, replay.score))):
+            spans = start < replay.second
+            opened, closed = (
+                np.bincount(rising.searchsorted(edge[spans]), minlength=len(GRID) + 1)
+                for edge in (start, replay.second)
+            )
+            counts += np.cumsum(opened - closed)[-2::-1]
+    return Tally(answered.tolist(), right.tolist())
+
+
+def threshold(counts: Tally, pilot: Tally | None, accuracy: float, delta: float) -> float:
+    """The threshold that answers most among those that pass; infinite if none does.
+
+    Delta is shared out among a few starting points. A test that passes hands its share on to the
+    next, bolder threshold, which keeps the chance of any false pass within delta (the fallback
+    procedure). `pilot` comes from episodes apart from these, and says where to start.
+    """
+    shares = np.zeros(len(GRID))
+    shares[5::6] = 1
+    if pilot is not None:
+        # Half an error is added, so that a flawless handful doesn't look best.
+        n, k = np.array(pilot.answered), np.array(pilot.right)
+        promise = (k - 0.5 - accuracy * n) / np.sqrt(np.maximum(n, 1))
+        shares[np.where(n > 0, promise, -np.inf).argmax()] += 2 * shares.sum()
+    level, best, most = 0.0, math.inf, 0
+    tests = zip(GRID, shares / shares.sum(), counts.p_values(accuracy), counts.answered, strict=True)
+    for q, share, p_value, answered in tests:
+        level += delta * share
+        if level == 0 or p_value > level:
+            level = 0.0
+        elif answered > most:
+            best, most = float(q), answered
+    return best

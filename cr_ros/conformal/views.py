@@ -1,0 +1,42 @@
+"""The pictures of an episode, kept in a folder beside its trace."""
+
+import hashlib
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from cr_ros.files import replacing
+
+
+class Snapshot(NamedTuple):
+    view: bytes = b""  # JPEG
+    map: bytes = b""  # PNG
+
+
+def file_name(episode: str) -> str:
+    """A name that is safe in a path, whatever the id holds."""
+    readable = re.sub(r"[^A-Za-z0-9_-]", "_", episode)[:40]
+    return f"{readable}-{hashlib.sha256(episode.encode()).hexdigest()[:8]}"
+
+
+class Views:
+    def __init__(self, trace: Path, episode: str) -> None:
+        self._folder = trace.with_name(f"{trace.name}.views") / file_name(episode)
+
+    def save(self, step: int, snapshot: Snapshot) -> None:
+        for path, contents in zip(self._paths(step), snapshot, strict=True):
+            if contents:
+                # These are pictures of somebody's home.
+                self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+                with replacing(path, durable=False) as file:
+                    file.write(contents)
+
+    def load(self, step: int) -> Snapshot:
+        return Snapshot(*(path.read_bytes() if path.exists() else b"" for path in self._paths(step)))
+
+    def clear(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _paths(self, step: int) -> tuple[Path, Path]:
+        return self._folder / f"{step:03}.jpg", self._folder / f"{step:03}-map.png"

@@ -1,0 +1,1 @@
+"""Option probabilities from vision-language models. Only `load` imports torch."""

@@ -1,0 +1,99 @@
+"""Transformer layers for inference alone: fused, prepacked, with the residual stream in fp32."""
+
+import platform
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def _on_onednn(x: Tensor) -> bool:
+    return x.is_cpu and torch._C._has_mkldnn and platform.machine() in ("x86_64", "AMD64")
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
+    fused = ("gelu", [], "tanh") if gelu else ("none", [], "")
+    y: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, *fused)
+    return y
+
+
+class Linear:
+    """Several `nn.Linear`s on the same input as one product, with an activation fused in."""
+
+    def __init__(self, *layers: Any, gelu: bool = False) -> None:
+        weight = torch.cat([layer.weight.detach().flatten(1) for layer in layers])
+        biased = layers[0].bias is not None
+        self._bias = torch.cat([layer.bias.detach() for layer in layers]) if biased else None
+        self._dtype, self._gelu = weight.dtype, gelu
+        self._packed = _on_onednn(weight)
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256) if self._packed else weight
+        for layer in layers:
+            del layer.weight  # Or the model would be held twice.
+
+    def __call__(self, x: Tensor) -> Tensor:
+        x = x.to(self._dtype)
+        if self._packed:
+            return _product(x, self._weight, self._bias, self._gelu)
+        y = functional.linear(x, self._weight, self._bias)
+        return functional.gelu(y, approximate="tanh") if self._gelu else y
+
+
+def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Full attention, from (heads, tokens, size) to (tokens, heads * size)."""
+    if not _on_onednn(q):
+        mixed = functional.scaled_dot_product_attention(q[None], k[None], v[None])
+        return mixed[0].transpose(0, 1).flatten(1)
+    # Twice as fast as torch's CPU kernel: one head's scores stay in the cache, and oneDNN multiplies.
+    # Centring the keys leaves the softmax as it is, and the scores small enough for bf16.
+    q, k = (q * q.shape[-1] ** -0.5).contiguous(), (k - k.mean(1, keepdim=True)).contiguous()
+    heads = zip(q, k, v.mT.contiguous(), strict=True)
+    return torch.cat([_product(_product(a, b).softmax(-1), c) for a, b, c in heads], dim=1)
+
+
+class EncoderLayer:
+    """A SigLIP block."""
+
+    def __init__(self, layer: Any) -> None:
+        attention = layer.self_attn
+        self._heads = attention.num_heads
+        self._norms = layer.layer_norm1.float(), layer.layer_norm2.float()
+        self._qkv = Linear(attention.q_proj, attention.k_proj, attention.v_proj)
+        self._out = Linear(attention.out_proj)
+        self._up, self._down = Linear(layer.mlp.fc1, gelu=True), Linear(layer.mlp.fc2)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        qkv = self._qkv(self._norms[0](x)).view(len(x), 3, self._heads, -1)
+        x += self._out(_attend(*qkv.permute(1, 2, 0, 3)))
+        x += self._down(self._up(self._norms[1](x)))
+        return x
+
+
+class DecoderLayer:
+    """A Llama block under any attention mask."""
+
+    def __init__(self, layer: Any) -> None:
+        attention, mlp = layer.self_attn, layer.mlp
+        self._head_size = attention.head_dim
+        self._heads = attention.config.num_attention_heads
+        self._key_heads = attention.config.num_key_value_heads
+        self._norms = layer.input_layernorm.float(), layer.post_attention_layernorm.float()
+        self._qkv = Linear(attention.q_proj, attention.k_proj, attention.v_proj)
+        self._out = Linear(attention.o_proj)
+        self._gate_up, self._down = Linear(mlp.gate_proj, mlp.up_proj), Linear(mlp.down_proj)
+
+    def __call__(
+        self, x: Tensor, rotation: tuple[Tensor, Tensor], mask: Tensor, rows: Tensor | slice
+    ) -> Tensor:
+        """The new states of `rows`. `rotation` is the cosine and the signed sine of RoPE."""
+        qkv = self._qkv(self._norms[0](x)).view(1, len(x), -1, self._head_size).transpose(1, 2)
+        qk, v = qkv.split([self._heads + self._key_heads, self._key_heads], dim=1)
+        qk = torch.addcmul(qk * rotation[0], qk.roll(self._head_size // 2, -1), rotation[1])
+        q, k = qk.to(v.dtype).split([self._heads, self._key_heads], dim=1)
+        mixed = functional.scaled_dot_product_attention(
+            q[:, :, rows], k, v, mask[rows], enable_gqa=True
+        )
+        x = x[rows] + self._out(mixed[0].transpose(0, 1).flatten(1))
+        gate, up = self._gate_up(self._norms[1](x)).chunk(2, dim=-1)
+        x += self._down(functional.silu(gate) * up)
+        return x

@@ -1,0 +1,83 @@
+"""Finds a model by name or folder, and picks the device, the precision and the code path."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from cr_ros.errors import UserError
+from cr_ros.models.vlm import Vlm
+
+_FILES = ["*.json", "*.txt", "*.jinja", "*.model", "*.safetensors"]
+
+
+def locate(name: str) -> tuple[Path, str]:
+    """A model's folder and its revision. The hub is asked only if the cache doesn't have it."""
+    if Path(name).is_dir():
+        return Path(name), _digest(Path(name))
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import snapshot_download
+
+    repository, _, revision = name.partition("@")
+
+    def snapshot(cached: bool) -> Path:
+        folder = snapshot_download(
+            repository, revision=revision or None, allow_patterns=_FILES, local_files_only=cached
+        )
+        if not any(Path(folder).glob("*.safetensors")):
+            raise FileNotFoundError("it has no safetensors weights")
+        return Path(folder)
+
+    try:
+        try:
+            folder = snapshot(cached=True)
+        except OSError:
+            folder = snapshot(cached=False)
+    except Exception as error:
+        cause = str(error).strip().splitlines()[0]
+        raise UserError(
+            f"unknown model '{name}': not a folder, and the Hugging Face hub did not give it "
+            f"({cause})"
+        ) from error
+    return folder, folder.name
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(path for pattern in _FILES for path in folder.glob(pattern)):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:40]
+
+
+def load_vlm(name: str, device: str = "auto", precision: str = "auto", tuned: bool = True) -> Vlm:
+    folder, revision = locate(name)
+    import torch
+    import transformers
+
+    from cr_ros.models import smolvlm
+    from cr_ros.models.plain import PlainVlm
+
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    if device == "cuda" and not torch.cuda.is_available():
+        raise UserError("device 'cuda' was asked for, but torch finds no GPU")
+    if precision == "auto":
+        native = (
+            torch.cuda.is_bf16_supported(including_emulation=False)
+            if device == "cuda"
+            else torch.cpu._is_avx512_bf16_supported()
+        )
+        precision = "bfloat16" if native else "float32"
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        # One tile per image: SmolVLM's default of 13 takes 13 times as long.
+        processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)  # type: ignore[no-untyped-call]
+        model = transformers.AutoModelForImageTextToText.from_pretrained(
+            folder, dtype=getattr(torch, precision)
+        ).to(device)
+    except (OSError, ValueError, ImportError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise UserError(f"'{name}' does not load as a vision-language model: {cause}") from error
+    backend = smolvlm.SmolVlm if tuned and smolvlm.supports(model.config, processor) else PlainVlm
+    return backend(model, processor, name.partition("@")[0], revision)

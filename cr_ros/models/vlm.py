@@ -1,0 +1,26 @@
+"""What the rest of the package asks of a vision-language model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from cr_ros.geometry import Array
+
+
+class Prompt(NamedTuple):
+    """A question about one image. `choices` are the possible next words after `reply`."""
+
+    image: int
+    text: str
+    choices: tuple[str, ...]
+    reply: str = ""
+    # The strip of the image to look at, as shares of its width; None for all of it.
+    strip: tuple[float, float] | None = None
+
+
+class Vlm(Protocol):
+    name: str
+    revision: str
+    precision: str
+
+    def probabilities(self, images: Sequence[Array], prompts: Sequence[Prompt]) -> list[Array]:
+        """For each prompt, the softmax over its choices. Images are RGB bytes."""

@@ -1,0 +1,94 @@
+"""Embodied question answering: look, score, map, move."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from cr_ros.conformal.records import End, Setup, Step
+from cr_ros.conformal.views import Snapshot
+from cr_ros.episode import Interrupted
+from cr_ros.geometry import Array, Frame, Pose
+from cr_ros.mapping import drawing, planner
+from cr_ros.mapping.values import directions
+from cr_ros.models.scorer import Scores
+from cr_ros.question import Question
+from cr_ros.settings import AgentSettings
+
+_TRIES_PER_MOVE = 4
+
+
+class Robot(Protocol):
+    def look(self) -> Frame:
+        """A view from after the last move."""
+
+    def go(self, goal: Pose) -> bool:
+        """Move, and say whether the goal was reached."""
+
+
+class ViewScorer(Protocol):
+    def score(self, image: Array, question: Question, pixels: Array) -> Scores: ...
+
+
+class Explorer:
+    """One episode's agent. It starts from an empty map, and knows only what the camera shows."""
+
+    def __init__(
+        self, robot: Robot, scorer: ViewScorer, question: Question, settings: AgentSettings
+    ) -> None:
+        self._robot, self._scorer, self._question = robot, scorer, question
+        self._settings = settings
+        self.planner = planner.Planner(settings.radius_m, settings.height_m, seed=question.text)
+        self.frame = robot.look()
+        self.next: planner.Plan | None = None
+        self.trail = [np.array([self.frame.pose[:2]])]
+        self.best_view, self._best_support = self.frame, -1.0
+
+    def setup(self, motion: str) -> Setup:
+        """The agent's share of what a threshold depends on."""
+        frame, body = self.frame, self._settings
+        k = frame.intrinsics
+        camera = f"{k.width}x{k.height}, {math.degrees(k.hfov):.0f} deg"
+        if motion == "nav2":  # A camera held by hand has no fixed mount.
+            mount = np.linalg.inv(frame.map_from_base) @ frame.map_from_camera
+            tilt = round(math.degrees(math.asin(mount[2, 2])))
+            camera += f", {mount[2, 3]:.1f} m up, tilt {tilt} deg"
+        return {
+            "policy": f"frontiers {planner.VERSION}, robot {body.radius_m} x {body.height_m} m",
+            "budget": body.budget,
+            "camera": camera,
+            "motion": motion,
+        }
+
+    def observe(self) -> Step:
+        frame = self.frame
+        self.planner.integrate(frame)
+        self.next = None
+        points, pixels = directions(self.planner.grid, frame)
+        scores = self._scorer.score(frame.color, self._question, pixels)
+        self.planner.values.paint(points, scores.local_values, scores.global_value)
+        if scores.relevance > self._best_support:
+            self.best_view, self._best_support = frame, scores.relevance
+        x, y, yaw = (round(value, 3) for value in frame.pose)
+        return Step(scores.probs.tolist(), scores.relevance, scores.presence, (x, y, yaw))
+
+    def snapshot(self) -> Snapshot:
+        """The latest view and the map, small enough to keep for every step."""
+        picture = drawing.draw_map(self.planner, self.trail, self.frame, self.next)
+        return Snapshot(drawing.jpeg(self.frame.color), drawing.png(picture))
+
+    def plan(self) -> bool:
+        self.next = self.planner.plan()
+        return self.next is not None
+
+    def act(self) -> None:
+        for _ in range(_TRIES_PER_MOVE):
+            if self.next is None:
+                break
+            if self._robot.go(self.next.goal):
+                self.trail.append(self.next.path)
+                self.frame = self._robot.look()
+                return
+            self.planner.refuse(self.next.goal)
+            self.plan()
+        raise Interrupted(End.NAVIGATION, "the navigator reached none of the goals that were left")
