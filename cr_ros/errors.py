@@ -1,8 +1,13 @@
 """Errors whose message is meant for the user."""
 
 
+def printable(text: str) -> str:
+    """One line with no control characters, so that users' text can't drive a terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
 class UserError(Exception):
     """Bad input or a missing part. Commands and nodes print it on one line, with no traceback."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(" ".join(message.split()))
+        super().__init__(printable(message).strip())

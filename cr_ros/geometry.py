@@ -1,6 +1,7 @@
 """Poses, cameras and RGB-D frames. The map frame is z-up with the floor at z = 0."""
 
 import math
+import zlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -69,6 +70,9 @@ class Frame:
     @property
     def pose(self) -> Pose:
         return Pose.of(self.map_from_base)
+
+    def checksum(self) -> int:
+        return zlib.crc32(self.depth.tobytes(), zlib.crc32(self.color.tobytes()))
 
     def project(self, points: Array) -> tuple[Array, Array]:
         """The pixels (u, v) and depths of points in the map frame."""

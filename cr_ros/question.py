@@ -1,5 +1,7 @@
 """A multiple-choice question."""
 
+import csv
+import re
 from dataclasses import dataclass
 
 from cr_ros.errors import UserError
@@ -37,3 +39,14 @@ class Question:
 def normal_form(option: str) -> str:
     """Options are the same if they differ only in case and spacing."""
     return " ".join(option.casefold().split())
+
+
+def typed_question(text: str, options: str) -> Question | None:
+    """From launch arguments: `red, blue` or `[red, blue]`, with double quotes round any commas."""
+    if not text and not options:
+        return None
+    listed = " ".join(options.split())
+    if listed[:1] + listed[-1:] == "[]":
+        listed = listed[1:-1]
+    cells = [cell.strip() for cell in next(csv.reader([listed], skipinitialspace=True))]
+    return Question(text, tuple(re.sub(r"^'(.*)'$", r"\1", cell) for cell in cells))

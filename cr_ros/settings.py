@@ -1,85 +1,104 @@
-"""Every setting, declared once for ROS parameters, launch arguments and the command line."""
+"""Every setting, declared once for ROS parameters, launch arguments and the command line.
 
+`ros2 launch` imports this with the system's Python, so it uses the standard library alone.
+"""
+
+import dataclasses
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, TypeVar
-
-import msgspec
-from msgspec import Meta
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from cr_ros.errors import UserError
 
-Share = Annotated[float, Meta(gt=0, lt=1)]
-Seconds = Annotated[float, Meta(gt=0, le=86_400)]
-Seed = Annotated[int, Meta(ge=0, le=2**62)]
-Count = Annotated[int, Meta(ge=0, le=10**9)]
+T = TypeVar("T")
+_DAY_S = 86_400
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def _doc(text: str) -> Meta:
-    return Meta(description=text)
+def _setting(default: T, doc: str, *allowed: T, live: bool = False) -> T:
+    """`allowed` is the choices for text, and the lowest and highest value for a number."""
+    return dataclasses.field(
+        default=default, metadata={"doc": doc, "allowed": allowed, "live": live}
+    )
 
 
-class Settings(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Settings:
     pass
 
 
-class ScorerSettings(Settings, frozen=True):
-    model: Annotated[str, _doc("a transformers VLM: NAME or NAME@REVISION on the hub, or a folder")] = (
-        "HuggingFaceTB/SmolVLM-500M-Instruct"
+@dataclass(frozen=True)
+class ScorerSettings(Settings):
+    model: str = _setting(
+        "HuggingFaceTB/SmolVLM-500M-Instruct",
+        "a transformers VLM: NAME or NAME@REVISION on the hub, or a folder",
     )
-    device: Annotated[Literal["auto", "cpu", "cuda"], _doc("auto is CUDA when present")] = "auto"
-    precision: Annotated[
-        Literal["auto", "bfloat16", "float32"], _doc("auto is bfloat16 where the hardware has it")
-    ] = "auto"
-    directions: Annotated[
-        Literal["strips", "letters"], _doc("letters is the paper's; strips works for small models")
-    ] = "strips"
-    rotations: Annotated[
-        int, Meta(ge=1, le=26), _doc("orders of the options to average over; 1 is the paper's")
-    ] = 4
+    device: str = _setting("auto", "auto is CUDA when present", "auto", "cpu", "cuda")
+    precision: str = _setting(
+        "auto", "auto is bfloat16 where the hardware has it", "auto", "bfloat16", "float32"
+    )
+    directions: str = _setting(
+        "strips", "letters is the paper's; strips works for small models", "strips", "letters"
+    )
+    rotations: int = _setting(4, "orders of the options to average; 1 is the paper's", 1, 26)
 
 
-class AgentSettings(Settings, frozen=True):
-    budget: Annotated[int, Meta(ge=1, le=1000), _doc("the most steps in an episode")] = 30
-    radius_m: Annotated[float, Meta(ge=0.05, le=0.45), _doc("the robot's radius")] = 0.18
-    height_m: Annotated[float, Meta(ge=0.1, le=2.5), _doc("the robot's height")] = 1.3
+@dataclass(frozen=True)
+class AgentSettings(Settings):
+    budget: int = _setting(30, "the most steps in an episode", 1, 1000)
+    radius_m: float = _setting(0.18, "the robot's radius", 0.05, 0.45)
+    height_m: float = _setting(1.3, "the robot's height", 0.1, 2.5)
 
 
-class ExplorerSettings(AgentSettings, frozen=True):
-    motion: Annotated[
-        Literal["manual", "nav2"], _doc("nav2 sends goals; manual only publishes them")
-    ] = "manual"
-    robot: Annotated[str, _doc("a name for this robot and site; a profile holds for one")] = "robot"
-    simulated: Annotated[bool, _doc("ask the simulator to vouch for the camera")] = False
-    map_frame: Annotated[str, _doc("the fixed frame, with the floor at z = 0")] = "map"
-    base_frame: Annotated[str, _doc("the robot's frame")] = "base_link"
-    camera_timeout_s: Annotated[Seconds, _doc("the longest wait for a frame and its pose")] = 5.0
-    motion_timeout_s: Annotated[Seconds, _doc("the longest wait for one move")] = 60.0
-    service_timeout_s: Annotated[Seconds, _doc("the longest wait for another node")] = 120.0
-    mesh_out: Annotated[str, _doc("a folder for each episode's fused mesh")] = ""
+@dataclass(frozen=True)
+class ExplorerSettings(AgentSettings):
+    motion: str = _setting("manual", "nav2 sends goals; manual only shows them", "manual", "nav2")
+    robot: str = _setting("unnamed", "a name for this robot and site; a profile holds for one")
+    simulated: bool = _setting(False, "ask the simulator to vouch for the camera")
+    map_frame: str = _setting("map", "the fixed frame, with the floor at z = 0")
+    base_frame: str = _setting("base_link", "the robot's frame")
+    camera_timeout_s: float = _setting(5.0, "the longest wait for a frame", 0.1, _DAY_S)
+    motion_timeout_s: float = _setting(60.0, "the longest wait for one move", 0.1, _DAY_S)
+    service_timeout_s: float = _setting(60.0, "the longest wait for another node", 0.1, _DAY_S)
+    mesh_out: str = _setting("", "a folder for each episode's fused mesh")
 
 
-class ConformalSettings(Settings, frozen=True):
-    coverage: Annotated[
-        float, Meta(ge=0, lt=1), _doc("the target, such as 0.9; 0 means the profile's own")
-    ] = 0.0
-    profile: Annotated[str, _doc("a profile to use where its setup matches")] = ""
-    force_profile: Annotated[bool, _doc("use `profile` on any setup, with no guarantee")] = False
-    trace_out: Annotated[str, _doc("append every episode to this trace")] = ""
-    calibration_mode: Annotated[bool, _doc("run every episode to the budget")] = False
-    audit_share: Annotated[
-        float, Meta(ge=0, le=1), _doc("the share of episodes that run to the budget as audits")
-    ] = 0.1
-    abandon_after_s: Annotated[Seconds, _doc("the silence that marks an episode broken")] = 600.0
+@dataclass(frozen=True)
+class ConformalSettings(Settings):
+    coverage: float = _setting(
+        0.0, "the target, such as 0.9; 0 is the profile's own", 0, 0.9999, live=True
+    )
+    profile: str = _setting("", "a profile to use where its setup matches")
+    force_profile: bool = _setting(False, "use that profile on any setup, with no guarantee")
+    trace_out: str = _setting("", "append every episode to this trace")
+    calibration_mode: bool = _setting(False, "run every episode to the budget", live=True)
+    audit_share: float = _setting(
+        0.1, "the share of episodes that run to the budget, as audits", 0, 1, live=True
+    )
+    abandon_after_s: float = _setting(600.0, "the silence that marks an episode broken", 1, _DAY_S)
 
 
-class SimulatorSettings(Settings, frozen=True):
-    simulator: Annotated[Literal["builtin"], _doc("the renderer")] = "builtin"
-    seed: Annotated[Seed, _doc("the first home")] = 0
-    episodes: Annotated[Count, _doc("exit after this many homes; 0 asks once and stays up")] = 0
-    question: Annotated[str, _doc("your own question, instead of the generated one")] = ""
-    options: Annotated[str, _doc("its options, separated by commas")] = ""
-    ask: Annotated[bool, _doc("false leaves the asking to you")] = True
-    speed_mps: Annotated[float, Meta(ge=0, le=100), _doc("driving speed; 0 takes no time")] = 0.0
+@dataclass(frozen=True)
+class SimulatorSettings(Settings):
+    simulator: str = _setting("builtin", "the renderer", "builtin")
+    seed: int = _setting(0, "the first home", 0, 10**15)
+    episodes: int = _setting(0, "exit after this many homes; 0 asks once and stays up", 0, 10**9)
+    question: str = _setting("", "your own question, instead of the generated one")
+    options: str = _setting("", "its options, separated by commas")
+    ask: bool = _setting(True, "false leaves the asking to you")
+    speed_mps: float = _setting(0.0, "driving speed; 0 takes no time", 0, 100)
+
+
+@dataclass(frozen=True)
+class LaunchSettings(Settings):
+    params_file: str = _setting("", "a ROS parameter file, which the other arguments override")
+    namespace: str = _setting("", "put every name under this")
+    discovery: str = _setting(
+        "auto",
+        "auto is ROS_AUTOMATIC_DISCOVERY_RANGE if set, else localhost",
+        *("auto", "localhost", "subnet"),
+    )
+    rviz: bool = _setting(False, "also start RViz")
 
 
 S = TypeVar("S", bound=Settings)
@@ -87,22 +106,37 @@ S = TypeVar("S", bound=Settings)
 
 def describe(group: type[Settings]) -> Iterator[tuple[str, Any, str]]:
     """The name, default and description of each setting."""
-    for field in msgspec.structs.fields(group):
-        kind, *notes = field.type.__origin__, *field.type.__metadata__
-        choices = getattr(kind, "__args__", ())
-        listed = f" ({', '.join(choices)})" if choices else ""
-        yield field.name, field.default, notes[-1].description + listed
+    for field in dataclasses.fields(group):
+        yield field.name, field.default, field.metadata["doc"]
+
+
+def live(group: type[Settings]) -> set[str]:
+    """The settings that may change while a node runs."""
+    return {field.name for field in dataclasses.fields(group) if field.metadata["live"]}
 
 
 def parse(group: type[S], values: Mapping[str, Any]) -> S:
     """Settings from values or from their text. Names that aren't in the group are passed over."""
-    known = {}
-    for field in msgspec.structs.fields(group):
-        if field.name in values:
-            value = values[field.name]
-            try:
-                known[field.name] = msgspec.convert(value, field.type, strict=False)
-            except msgspec.ValidationError as error:
-                meaning = next(text for name, _, text in describe(group) if name == field.name)
-                raise UserError(f"{field.name} can't be {value!r}: {error}; {meaning}") from None
-    return group(**known)
+    fields = (field for field in dataclasses.fields(group) if field.name in values)
+    return group(**{field.name: _convert(field, str(values[field.name])) for field in fields})
+
+
+def _convert(field: "dataclasses.Field[Any]", text: str) -> Any:
+    kind: Any = type(field.default)
+    allowed, word = field.metadata["allowed"], text.strip().lower()
+    value: Any
+    if kind is bool:
+        value, expected = _TRUTH.get(word), "true or false"
+    elif kind is str:
+        if not allowed:
+            return text
+        value, expected = word if word in allowed else None, " or ".join(allowed)
+    else:
+        expected = f"a {'whole ' * (kind is int)}number from {allowed[0]} to {allowed[1]}"
+        try:
+            value = kind(word) if allowed[0] <= kind(word) <= allowed[1] else None
+        except ValueError:
+            value = None
+    if value is None:
+        raise UserError(f"{field.name} must be {expected}, not {text!r} ({field.metadata['doc']})")
+    return value

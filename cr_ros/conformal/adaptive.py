@@ -38,7 +38,9 @@ class OfflineAdaptation:
         """Take episodes in the order played, each up to where it stopped or further."""
         row = 0
         for replay in self.rule.replays(episodes):
-            for limits, scores in zip(replay.limit.T.tolist(), replay.score.T.tolist(), strict=True):
+            for limits, scores in zip(
+                replay.limit.T.tolist(), replay.score.T.tolist(), strict=True
+            ):
                 threshold = self.threshold
                 if episodes.cut[row]:
                     one = episodes[row]

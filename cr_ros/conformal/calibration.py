@@ -61,8 +61,11 @@ def calibrate(
     rng = np.random.default_rng(seed)
     episodes = full_length(episodes, notes)
     needed = max(episodes_needed(coverage, guarantee, delta), 2 if method == "adaptive" else 1)
-    goal = f"a {guarantee} guarantee at {coverage}" if method == "replay" else f"coverage {coverage}"
+    goal = (
+        f"a {guarantee} guarantee at {coverage}" if method == "replay" else f"coverage {coverage}"
+    )
 
+    whole = episodes
     if fitting is not None:
         fitting = _given_fitting(fitting, episodes, score)
     elif _worth_fitting(episodes, score, needed, notes):
@@ -71,6 +74,8 @@ def calibrate(
     _require(episodes, needed, goal)
     rule, fields = _fit(fitting, sets, notes)
     fields |= provenance(episodes)
+    if whole.ids is None:
+        fields["ids"] = whole.names()[0]
     _describe(episodes, notes)
 
     if method == "adaptive":

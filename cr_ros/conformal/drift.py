@@ -6,9 +6,12 @@ from random import Random
 import numpy as np
 from sortedcontainers import SortedList
 
-# Each bet is that the top share of the ranks now takes a larger share of the audits.
-_BETS = [(0.05, 0.2), (0.1, 0.2), (0.1, 0.3), (0.1, 0.5), (0.2, 0.4), (0.3, 0.55), (0.5, 0.75)]
-_TOP, _TAKES = np.array(_BETS).T
+from cr_ros.conformal.quantiles import marginal_rank
+
+# Each bet: the share of audits above the calibration's quantile at `coverage` less the first
+# number has grown by the second. The third is the bet's share of the capital.
+_BETS = [(0, 0.2, 0.85), (0, 0.1, 0.05), (0, 0.45, 0.05), (0.3, 0.25, 0.05)]
+_AT_ONCE = 0.85
 
 
 class DriftTest:
@@ -16,23 +19,37 @@ class DriftTest:
     is at most `level`, however long it runs.
     """
 
-    def __init__(self, calibration: Iterable[float], level: float = 0.05, seed: int = 0) -> None:
-        self._seen, self._level, self._rng = SortedList(calibration), level, Random(seed)
-        self._stakes = np.zeros(len(_BETS))
+    def __init__(
+        self,
+        calibration: Iterable[float],
+        coverage: float = 0.9,
+        level: float = 0.04,
+        seed: int = 0,
+    ) -> None:
+        self._rng, self._level = Random(seed), level
+        # The random second member breaks ties.
+        self._seen = SortedList((score, self._rng.random()) for score in calibration)
+        lower, rise, self._shares = np.array(_BETS).T
+        n, levels = len(self._seen), np.maximum(coverage - lower, coverage / 2)
+        self._marks = [self._seen[min(marginal_rank(n, level), n) - 1] for level in levels]
+        self._expected = np.minimum(1 - levels + rise, 0.95)
+        self._stakes, self._reserve = np.zeros(len(_BETS)), 1.0
         self.audits, self.evidence, self.fired = 0, 1.0, False
 
     def update(self, critical: float) -> bool:
         if self.fired:
             return True
-        self._seen.add(critical)
-        below, through = self._seen.bisect_left(critical), self._seen.bisect_right(critical)
-        above = len(self._seen) - through + self._rng.random() * (through - below)
-        # Some capital is held back for each later audit, so that a late drift is caught too.
-        reserve = (self.audits + 2) ** -0.5
-        self._stakes += ((self.audits + 1) ** -0.5 - reserve) / len(_BETS)
-        high = above / len(self._seen) <= _TOP
-        self._stakes *= np.where(high, _TAKES / _TOP, (1 - _TAKES) / (1 - _TOP))
+        # With no drift the audit's rank among all so far is uniform, so these chances are exact.
+        size, audit = len(self._seen) + 1, (critical, self._rng.random())
+        chance = np.array([1 - self._seen.bisect_right(mark) / size for mark in self._marks])
+        above = [audit > mark for mark in self._marks]
+        self._seen.add(audit)
         self.audits += 1
-        self.evidence = float(self._stakes.sum()) + reserve
-        self.fired = self.evidence >= 1 / self._level
+        # Some capital is held back for each later audit, so that a late drift is caught too.
+        reserve = (1 - _AT_ONCE) * (50 / (49 + self.audits)) ** 0.5
+        self._stakes += (self._reserve - reserve) * self._shares
+        bet = np.maximum(self._expected, chance)
+        self._stakes *= np.where(above, bet / chance, (1 - bet) / (1 - chance))
+        self._reserve, self.evidence = reserve, float(self._stakes.sum()) + reserve
+        self.fired = bool(self.evidence >= 1 / self._level)
         return self.fired

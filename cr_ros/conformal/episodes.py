@@ -120,7 +120,7 @@ class Episodes:
 
     def names(self) -> tuple[list[str], list[str]]:
         """Ids and groups, to find overlap. Arrays with no ids are known by their first rows."""
-        groups = [] if self.groups is None else self.groups
+        groups = [] if self.groups is None else self.groups.tolist()
         named = sorted({str(group) for group in groups if group is not None})
         if self.ids is not None:
             return [str(name) for name in self.ids], named
@@ -157,9 +157,8 @@ class Episodes:
             first: dict[str, int] = {}
             for row, name in enumerate(map(str, self.ids)):
                 if first.setdefault(name, row) != row:
-                    raise UserError(
-                        f"{self.place(row)}: id: duplicate {name!r}, also at {self.place(first[name])}"
-                    )
+                    twin = self.place(first[name])
+                    raise UserError(f"{self.place(row)}: id: duplicate {name!r}, also at {twin}")
         size = max(4 * _BLOCK_CELLS // (steps * options), 1)
         for start in range(0, len(self), size):
             self._check_values(slice(start, start + size))
@@ -171,7 +170,7 @@ class Episodes:
             real = np.arange(probs.shape[2]) < counts[..., None]
             probs = np.where(real & taken[..., None], probs, 0)
 
-        def refuse(name: str, wrong: Array, values: Array, problem: str) -> None:
+        def refuse(name: str, wrong: Any, values: Array, problem: str) -> None:
             if (wrong := wrong & taken).any():
                 row, step = np.argwhere(wrong)[0]
                 raise UserError(

@@ -33,14 +33,15 @@ def load(
         for path in paths
         for number, record in traces.read(Path(path))
     )
-    return gather(records, budget, complete, " and ".join(map(str, paths)))
+    return _gather(records, budget, complete, " and ".join(map(str, paths)))
 
 
-def gather(
-    records: Iterable[tuple[str, Record]],
-    budget: int | None = None,
-    complete: bool = False,
-    source: str = "the traces",
+def from_records(records: Iterable[Record]) -> Episodes:
+    return _gather(((f"episode {r.id}", r) for r in records), None, False, "the records")
+
+
+def _gather(
+    records: Iterable[tuple[str, Record]], budget: int | None, complete: bool, source: str
 ) -> Episodes:
     """`records` come with the place to name in messages."""
     columns = _Columns()

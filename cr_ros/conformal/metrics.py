@@ -53,7 +53,9 @@ def evaluate(
     if not episodes.usable.any():
         raise UserError(f"{episodes.place(0)}: answer: no episode has one; run `cr-ros label`")
     episodes = episodes.limited(profile.budget)
-    cut = episodes.cut | ((episodes.lengths == episodes.budget) & (episodes.budget < profile.budget))
+    cut = episodes.cut | (
+        (episodes.lengths == episodes.budget) & (episodes.budget < profile.budget)
+    )
     episodes.budget = profile.budget
     outcomes = profile.predict(episodes, coverage)
     # A log that ends early will do where this profile stops within it.
@@ -87,7 +89,7 @@ def estimate(values: Array, groups: Array) -> Estimate:
     n = len(values)
     if n == 0:
         return Estimate(math.nan, math.nan, math.nan)
-    mean, clusters = float(values.mean()), np.count_nonzero(np.bincount(groups))
+    mean, clusters = float(values.mean()), int((np.bincount(groups) > 0).sum())
     variance = float((np.bincount(groups, values - mean) ** 2).sum()) / n**2
     if values.dtype != bool:
         half = _Z * math.sqrt(variance * clusters / (clusters - 1)) if clusters > 1 else 1.0

@@ -13,7 +13,7 @@ from msgspec import Meta
 
 from cr_ros.conformal import learned, quantiles, selective, setups, updaters
 from cr_ros.conformal.episodes import Episodes
-from cr_ros.conformal.records import Setup
+from cr_ros.conformal.records import Record, Setup
 from cr_ros.conformal.rule import Outcomes, Rule
 from cr_ros.errors import UserError
 from cr_ros.files import replacing
@@ -56,6 +56,15 @@ class Profile(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True, eq=Fa
         """The threshold for a target, by default the one calibrated for."""
         coverage = self.coverage if coverage is None else coverage
         check_share("coverage", coverage)
+        if coverage not in self._thresholds:
+            self._thresholds[coverage] = self._threshold(coverage)
+        return self._thresholds[coverage]
+
+    @functools.cached_property
+    def _thresholds(self) -> dict[float, float]:
+        return {}
+
+    def _threshold(self, coverage: float) -> float:
         if self.method == "adaptive":
             if coverage != self.coverage:
                 raise UserError(
@@ -89,11 +98,37 @@ class Profile(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True, eq=Fa
             "episodes; nothing is promised for this many",
         }[self.guarantee]
 
+    def summary(self) -> list[str]:
+        score = "learned" if self.rule.weights else "paper"
+        return [
+            f"Profile {self.id}: {self.method}, {score} score, {self.rule.sets} sets, "
+            f"{len(self.scores)} episodes of up to {self.budget} steps, "
+            f"threshold {self.threshold():.4f}.",
+            f"Guarantee ({self.guarantee}): {self.promise()}.",
+            *(f"Note: {note}." for note in self.notes),
+        ]
+
     def mismatches(self, setup: Setup | None) -> list[str]:
         """The parts of a setup that this profile doesn't hold for."""
         keys = setups.differences(setup, self.setup)
-        measured = (setup or {}).get(setups.PRECISION) in self.precisions
-        return [key for key in keys if not (measured and key == setups.PRECISION)]
+        harmless = {
+            setups.PRECISION: (setup or {}).get(setups.PRECISION) in self.precisions,
+            # The revision is a digest of the model's files, so a copy under another name will do.
+            "model": "revision" in (setup or {}) and "revision" not in keys,
+        }
+        return [key for key in keys if not harmless.get(key)]
+
+    def doubt(self, record: Record) -> str:
+        """Why the guarantee doesn't reach to an episode; empty if it does."""
+        keys = self.mismatches(record.setup) or ["budget"] * (record.budget != self.budget)
+        if keys:
+            return f"the threshold is borrowed from a setup that differs in {', '.join(keys)}"
+        if not self.options[0] <= len(record.options) <= self.options[1]:
+            return "the profile was calibrated on {} to {} options".format(*self.options)
+        ids, groups = self.used
+        if str(record.id) in ids or (record.group is not None and str(record.group) in groups):
+            return "this episode, or its group, was used for calibration"
+        return ""
 
     @functools.cached_property
     def used(self) -> tuple[set[str], set[str]]:

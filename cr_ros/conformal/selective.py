@@ -61,7 +61,9 @@ def threshold(counts: Tally, pilot: Tally | None, accuracy: float, delta: float)
         promise = (k - 0.5 - accuracy * n) / np.sqrt(np.maximum(n, 1))
         shares[np.where(n > 0, promise, -np.inf).argmax()] += 2 * shares.sum()
     level, best, most = 0.0, math.inf, 0
-    tests = zip(GRID, shares / shares.sum(), counts.p_values(accuracy), counts.answered, strict=True)
+    tests = zip(
+        GRID, shares / shares.sum(), counts.p_values(accuracy), counts.answered, strict=True
+    )
     for q, share, p_value, answered in tests:
         level += delta * share
         if level == 0 or p_value > level:

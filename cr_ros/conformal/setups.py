@@ -15,5 +15,6 @@ def explain(found: Setup | None, wanted: Setup | None) -> str:
     if not (found and wanted):
         return "only one of the two states its setup"
     return "; ".join(
-        f"{key} is {found.get(key)!r}, not {wanted.get(key)!r}" for key in differences(found, wanted)
+        f"{key} is {found.get(key)!r}, not {wanted.get(key)!r}"
+        for key in differences(found, wanted)
     )

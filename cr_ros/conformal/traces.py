@@ -36,13 +36,15 @@ def read(path: Path) -> Iterator[tuple[int, Record]]:
                 raise UserError(f"{path}, line {number}: {error}") from None
 
 
-def append(path: Path, record: Record) -> None:
+def append(path: Path, record: Record) -> int:
+    """Add an episode, on disk by the time that this returns its size."""
     line = msgspec.json.encode(msgspec.structs.replace(record, version=VERSION)) + b"\n"
     with locked(path), path.open("a+b") as file:
         _finish_last_line(path, file)
         file.write(line)
         file.flush()
         os.fsync(file.fileno())
+    return len(line)
 
 
 def label(path: Path, answers: Mapping[str, int | str]) -> None:

@@ -33,7 +33,9 @@ class Views:
                     file.write(contents)
 
     def load(self, step: int) -> Snapshot:
-        return Snapshot(*(path.read_bytes() if path.exists() else b"" for path in self._paths(step)))
+        return Snapshot(
+            *(path.read_bytes() if path.exists() else b"" for path in self._paths(step))
+        )
 
     def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

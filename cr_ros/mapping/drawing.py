@@ -31,7 +31,7 @@ def draw_map(planner: Planner, trail: Sequence[Array], frame: Frame, plan: Plan 
 
     def pixels(points: Array) -> Array:
         x, y = ((points / CELL_M - grid.origin - low) * scale).T
-        return np.column_stack([x, len(image) - y]).round().astype(np.int32)
+        return np.asarray(np.column_stack([x, len(image) - y]).round(), np.int32)
 
     cv2.polylines(image, [pixels(np.vstack(trail))], False, _TRAIL, 2)
     for centre in pixels(np.array([path[-1] for path in trail])).tolist():
@@ -43,7 +43,7 @@ def draw_map(planner: Planner, trail: Sequence[Array], frame: Frame, plan: Plan 
     corners = pixels(np.array(wedge)[:, :2])
     cv2.polylines(image, [corners], False, _ROBOT, 2)
     cv2.circle(image, corners[1].tolist(), 5, _ROBOT, -1)
-    return image
+    return np.asarray(image)
 
 
 def jpeg(image: Array, width: int = 480) -> bytes:

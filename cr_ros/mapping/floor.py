@@ -65,7 +65,7 @@ class FloorMap:
             (np.arange(axis.start, axis.stop) + first + 0.5) * CELL_M - centre
             for axis, first, centre in zip(window, self.grid.origin, pose[:2], strict=True)
         )
-        return np.sqrt(x[:, None] ** 2 + y**2)
+        return np.asarray(np.sqrt(x[:, None] ** 2 + y**2))
 
     def _inflate(self, window: Window) -> None:
         reach = len(self._disc) // 2

@@ -29,10 +29,10 @@ class Grid:
         return self.layers[name]
 
     def cells(self, points: Array | Sequence[float]) -> Array:
-        return np.floor(np.asarray(points) / CELL_M).astype(int) - self.origin
+        return np.asarray(np.floor(np.divide(points, CELL_M)) - self.origin, int)
 
     def centres(self, cells: Array | Sequence[int]) -> Array:
-        return (np.asarray(cells) + self.origin + 0.5) * CELL_M
+        return np.asarray((np.add(cells, self.origin) + 0.5) * CELL_M)
 
     def used(self) -> Window:
         """Everything that was ever covered."""

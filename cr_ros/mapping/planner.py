@@ -67,18 +67,19 @@ class Planner:
 
     def _plan_within(self, window: Window, horizon_m: float, good_enough: float) -> Plan | None:
         grid, corner = self.grid, np.array([axis.start for axis in window])
-        state = np.ascontiguousarray(grid["state"][window])
+        state = grid["state"][window]
         here = tuple((grid.cells(self._pose[:2]) - corner).tolist())
-        distance, previous = flood(self._passable(window, here), here, horizon_m / CELL_M)
+        passable = self._passable(window, here)
+        distance, previous = flood(passable, here, horizon_m / CELL_M)
         may_stand = (state == FREE) & grid["passable"][window] & ~grid["refused"][window]
         may_stand[here] = not grid["refused"][window][here]
         steps = np.where(may_stand, distance * np.float32(CELL_M / _STEP_M), np.float32(np.inf))
         cost = np.maximum(steps, 1) + 0.4 * steps
 
-        worth = frontiers.worth(state, grid["looks"][window])
-        found = frontiers.find(state, worth, tuple((corner + grid.origin).tolist()))
+        outlook = frontiers.outlook(state, grid["looks"][window], passable, here)
+        found = frontiers.find(outlook, tuple((corner + grid.origin).tolist()))
         found = _nearest(found, distance)
-        views = frontiers.viewpoints(found, worth, cost, here, *self._view)
+        views = frontiers.viewpoints(found, outlook, cost, here, *self._view)
         stands, merit = views[:, :2].astype(int), views[:, 3]
         useful = merit * np.where(merit > 0, cost[tuple(stands.T)], 0) >= _LEAST_GAIN_M2
         if not (useful & (merit >= good_enough)).any():
@@ -93,10 +94,11 @@ class Planner:
             # Where nothing nearer will do, the one move is longer.
             if within[1:].any():
                 last = np.flatnonzero(within)[-1]
-                path, yaw = path[: last + 1], self._best_heading(worth, path[last:])
+                path, yaw = path[: last + 1], self._best_heading(outlook, path[last:])
         points = grid.centres(path + corner)
         points[0] = self._pose[:2]
-        return Plan(Pose(*points[-1].tolist(), yaw), points, grid.centres(found[useful] + corner))
+        x, y = points[-1].tolist()
+        return Plan(Pose(x, y, yaw), points, grid.centres(found[useful] + corner))
 
     def _passable(self, window: Window, here: tuple[int, ...]) -> Array:
         """The passable cells, and a way out where a new obstacle has come within the margin."""
@@ -106,12 +108,12 @@ class Planner:
             passable[near] = self.grid["state"][window][near] < OBSTACLE
         return passable
 
-    def _best_heading(self, worth: Array, rest: Array) -> float:
+    def _best_heading(self, outlook: frontiers.Outlook, rest: Array) -> float:
         """Part of the way along, face what there is most to see; failing that, the way ahead."""
         i, j = rest[0].tolist()
         dx, dy = rest[min(15, len(rest) - 1)] - rest[0]
         headings = math.atan2(dy, dx) + np.arange(12) * math.pi / 6
-        gains = [round(frontiers.gain(worth, i, j, yaw, *self._view), 1) for yaw in headings]
+        gains = [round(frontiers.gain(outlook, i, j, yaw, *self._view), 1) for yaw in headings]
         return math.remainder(headings[np.argmax(gains)], math.tau)
 
 

@@ -13,8 +13,8 @@ def _on_onednn(x: Tensor) -> bool:
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
-    fused = ("gelu", [], "tanh") if gelu else ("none", [], "")
-    y: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, *fused)
+    activation, variant = ("gelu", "tanh") if gelu else ("none", "")
+    y: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], variant)
     return y
 
 
@@ -27,7 +27,9 @@ class Linear:
         self._bias = torch.cat([layer.bias.detach() for layer in layers]) if biased else None
         self._dtype, self._gelu = weight.dtype, gelu
         self._packed = _on_onednn(weight)
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256) if self._packed else weight
+        self._weight = (
+            torch.ops.mkldnn._reorder_linear_weight(weight, 256) if self._packed else weight
+        )
         for layer in layers:
             del layer.weight  # Or the model would be held twice.
 
@@ -44,7 +46,7 @@ def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     if not _on_onednn(q):
         mixed = functional.scaled_dot_product_attention(q[None], k[None], v[None])
         return mixed[0].transpose(0, 1).flatten(1)
-    # Twice as fast as torch's CPU kernel: one head's scores stay in the cache, and oneDNN multiplies.
+    # Twice as fast as torch's CPU kernel: oneDNN multiplies, and a head's scores stay in the cache.
     # Centring the keys leaves the softmax as it is, and the scores small enough for bf16.
     q, k = (q * q.shape[-1] ** -0.5).contiguous(), (k - k.mean(1, keepdim=True)).contiguous()
     heads = zip(q, k, v.mT.contiguous(), strict=True)
@@ -87,9 +89,9 @@ class DecoderLayer:
     ) -> Tensor:
         """The new states of `rows`. `rotation` is the cosine and the signed sine of RoPE."""
         qkv = self._qkv(self._norms[0](x)).view(1, len(x), -1, self._head_size).transpose(1, 2)
-        qk, v = qkv.split([self._heads + self._key_heads, self._key_heads], dim=1)
+        qk, v = qkv.split_with_sizes([self._heads + self._key_heads, self._key_heads], dim=1)
         qk = torch.addcmul(qk * rotation[0], qk.roll(self._head_size // 2, -1), rotation[1])
-        q, k = qk.to(v.dtype).split([self._heads, self._key_heads], dim=1)
+        q, k = qk.to(v.dtype).split_with_sizes([self._heads, self._key_heads], dim=1)
         mixed = functional.scaled_dot_product_attention(
             q[:, :, rows], k, v, mask[rows], enable_gqa=True
         )

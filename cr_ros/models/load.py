@@ -10,47 +10,57 @@ from cr_ros.models.vlm import Vlm
 _FILES = ["*.json", "*.txt", "*.jinja", "*.model", "*.safetensors"]
 
 
-def locate(name: str) -> tuple[Path, str]:
-    """A model's folder and its revision. The hub is asked only if the cache doesn't have it."""
-    if Path(name).is_dir():
-        return Path(name), _digest(Path(name))
+def _snapshot(name: str, offline: bool) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import snapshot_download
 
     repository, _, revision = name.partition("@")
+    folder = snapshot_download(
+        repository, revision=revision or None, allow_patterns=_FILES, local_files_only=offline
+    )
+    if not any(Path(folder).glob("*.safetensors")):
+        raise FileNotFoundError("it has no safetensors weights")
+    return Path(folder)
 
-    def snapshot(cached: bool) -> Path:
-        folder = snapshot_download(
-            repository, revision=revision or None, allow_patterns=_FILES, local_files_only=cached
-        )
-        if not any(Path(folder).glob("*.safetensors")):
-            raise FileNotFoundError("it has no safetensors weights")
-        return Path(folder)
 
+def cached(name: str) -> Path | None:
     try:
-        try:
-            folder = snapshot(cached=True)
-        except OSError:
-            folder = snapshot(cached=False)
+        return Path(name) if Path(name).is_dir() else _snapshot(name, offline=True)
+    except (OSError, ValueError):
+        return None
+
+
+def locate(name: str) -> Path:
+    """A model's folder. The hub is asked only if the cache doesn't have it."""
+    try:
+        return cached(name) or _snapshot(name, offline=False)
     except Exception as error:
-        cause = str(error).strip().splitlines()[0]
         raise UserError(
             f"unknown model '{name}': not a folder, and the Hugging Face hub did not give it "
-            f"({cause})"
+            f"({_first_line(error)})"
         ) from error
-    return folder, folder.name
 
 
-def _digest(folder: Path) -> str:
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def _revision(folder: Path) -> str:
+    """A digest of the weights and settings, which is the same wherever they came from."""
     digest = hashlib.sha256()
     for path in sorted(path for pattern in _FILES for path in folder.glob(pattern)):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:40]
+        blob = path.resolve()
+        # The hub's cache names large files by their SHA-256.
+        if blob.parent.name == "blobs" and len(blob.name) == 64:
+            digest.update(bytes.fromhex(blob.name))
+        else:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
 
 
 def load_vlm(name: str, device: str = "auto", precision: str = "auto", tuned: bool = True) -> Vlm:
-    folder, revision = locate(name)
+    folder = locate(name)
     import torch
     import transformers
 
@@ -68,16 +78,16 @@ def load_vlm(name: str, device: str = "auto", precision: str = "auto", tuned: bo
             else torch.cpu._is_avx512_bf16_supported()
         )
         precision = "bfloat16" if native else "float32"
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         # One tile per image: SmolVLM's default of 13 takes 13 times as long.
-        processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)  # type: ignore[no-untyped-call]
+        processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
         model = transformers.AutoModelForImageTextToText.from_pretrained(
             folder, dtype=getattr(torch, precision)
         ).to(device)
     except (OSError, ValueError, ImportError) as error:
-        cause = str(error).strip().splitlines()[0]
+        cause = _first_line(error)
         raise UserError(f"'{name}' does not load as a vision-language model: {cause}") from error
     backend = smolvlm.SmolVlm if tuned and smolvlm.supports(model.config, processor) else PlainVlm
-    return backend(model, processor, name.partition("@")[0], revision)
+    return backend(model, processor, name.partition("@")[0], _revision(folder))

@@ -9,6 +9,7 @@ from string import ascii_uppercase
 import cv2
 import numpy as np
 
+from cr_ros.errors import UserError
 from cr_ros.geometry import Array
 from cr_ros.models.load import load_vlm
 from cr_ros.models.vlm import Prompt, Vlm
@@ -83,6 +84,8 @@ class Scorer:
         self, image: Array, question: Question, pixels: Array, guide: Sequence[str] = ()
     ) -> Scores:
         """`pixels` are the candidate directions; `guide` is the options that are still open."""
+        if len(pixels) > len(ascii_uppercase):
+            raise UserError(f"there are {len(pixels)} directions, and letters for 26")
         text, subject = question.text.strip(), subject_of(question.text)
         count = len(question.options)
         shifts = sorted({turn * count // self._rotations for turn in range(self._rotations)})

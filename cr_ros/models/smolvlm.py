@@ -86,7 +86,7 @@ class SmolVlm:
             slots[prompt.image] = path[first:after]
             if prompt.strip:
                 outside = np.compress(self._outside(prompt.strip), path[first:after])
-                hidden.append(np.ix_(path[after:], outside))
+                hidden.append(np.ix_(np.array(path[after:]), outside))
             ends.append(path[-1])
             choices.append(choice_tokens)
         mask = tree.mask()

@@ -1,7 +1,6 @@
 """Many prompts as one sequence, in which each token sees only its own prompt's past."""
 
 from collections.abc import Hashable, Iterable
-
 from typing import Any
 
 import numpy as np

@@ -39,10 +39,14 @@ def folder() -> Path:
     return user_cache_path("cr_ros") / "furniture"
 
 
+def cached() -> bool:
+    return all((folder() / name).exists() for name in _LIBRARIES.values())
+
+
 def fetch() -> Path:
     """Download and unpack the package unless it is cached. This needs no root."""
     target = folder()
-    if all((target / name).exists() for name in _LIBRARIES.values()):
+    if cached():
         return target
     print(f"Fetching {PACKAGE} (120 MB) into {target}", file=sys.stderr)
     target.mkdir(parents=True, exist_ok=True)

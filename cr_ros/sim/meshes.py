@@ -35,7 +35,7 @@ class Part:
 
 
 def plain(colour: Colour) -> Array:
-    return (np.clip(colour[:3], 0, 1) * 255).astype(np.uint8).reshape(1, 1, 3)
+    return np.asarray(np.clip(colour[:3], 0, 1) * 255, np.uint8).reshape(1, 1, 3)
 
 
 def panel(corner: Colour, across: Colour, up: Colour, texture: Array, tile_m: float = 0) -> Part:

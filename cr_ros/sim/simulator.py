@@ -1,6 +1,8 @@
 """A wheeled robot with one RGB-D camera in a generated home."""
 
 import math
+from dataclasses import astuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +32,12 @@ def setup() -> dict[str, str]:
     }
 
 
+class Origin(NamedTuple):
+    setup: dict[str, str]
+    group: str
+    kind: str
+
+
 class Simulator:
     """An agent gets `look` and `go` alone; the rest is for whoever sets and marks the question."""
 
@@ -52,6 +60,17 @@ class Simulator:
         if reachable:
             self.pose = goal
         return reachable
+
+    def vouch(self, checksum: int, question: str, options: tuple[str, ...]) -> Origin | None:
+        """Where an episode that starts with this frame comes from; None if it isn't the view here.
+
+        It is of the calibrated kind only with the generated question, from the generated start.
+        """
+        if checksum != self.look().checksum():
+            return None
+        if self.pose == self.home.start and (question, options) == astuple(self.question):
+            return Origin(setup(), self.name, self.home.riddle.kind)
+        return Origin(setup() | {"questions": "asked by the user"}, self.name, "")
 
     def subject_mask(self) -> Array:
         """The pixels of the current view that show what the question is about."""

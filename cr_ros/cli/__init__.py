@@ -1,0 +1,51 @@
+"""The `cr-ros` command. Each subcommand imports what it needs only when it runs."""
+
+import argparse
+import contextlib
+import logging
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cr_ros.errors import UserError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message} (see `{self.prog} --help`)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    logging.basicConfig(format="warning: %(message)s")
+    try:
+        args = _parser().parse_args(argv)
+        return int(args.run(args) or 0)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
+        return 0
+    except (UserError, OSError, ImportError) as error:
+        return report(error)
+
+
+def report(error: Exception) -> int:
+    if isinstance(error, OSError) and error.filename:
+        error = UserError(f"{error.filename}: {error.strerror}")
+    elif isinstance(error, ImportError):
+        error = UserError(f"{error}; `cr-ros doctor` says how to fix that")
+    print(f"error: {error}", file=sys.stderr, flush=True)
+    return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    from cr_ros.cli import calibration, collect, doctor, label, launch, reports, running
+
+    parser = _Parser(
+        prog="cr-ros", description="Look or ask until a calibrated set holds one answer."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (launch, running, collect, label, calibration, reports, doctor):
+        module.register(commands)
+    return parser

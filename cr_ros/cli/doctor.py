@@ -1,0 +1,103 @@
+"""`cr-ros doctor` and `data`: what this machine lacks, and fetching it."""
+
+import ctypes.util
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from cr_ros.cli.options import command
+from cr_ros.errors import UserError
+from cr_ros.settings import ScorerSettings
+
+# What Open3D loads, and the Debian or Ubuntu package of each.
+_LIBRARIES = {
+    "usb-1.0": "libusb-1.0-0",
+    "EGL": "libegl1",
+    "GL": "libgl1",
+    "X11": "libx11-6",
+    "gomp": "libgomp1",
+}
+
+
+def register(commands: Any) -> None:
+    command(commands, "data", data).add_argument("name", choices=["furniture", "model", "credits"])
+    command(commands, "doctor", doctor)
+
+
+def data(args: Any) -> None:
+    """Download the furniture or the default model, or credit the furniture's creators."""
+    from cr_ros.models.load import locate
+    from cr_ros.sim import catalogue, inventory
+
+    if args.name == "credits":
+        for key in sorted({key for keys in inventory.MODELS.values() for key in keys}):
+            licence = "CC0" if key.startswith("cc0/") else "CC BY 3.0"
+            print(f"{key:40} {licence:10} {catalogue.models()[key].creator}")
+    else:
+        print(catalogue.fetch() if args.name == "furniture" else locate(ScorerSettings().model))
+
+
+def doctor(_: Any) -> int:
+    """Say what is missing on this machine, and how to get it."""
+    checks: dict[str, Callable[[], str]] = {
+        "system libraries": _libraries,
+        "Python packages": _packages,
+        "ROS 2": _ros,
+        "furniture": _furniture,
+        "model": _model,
+    }
+    status = 0
+    for name, check in checks.items():
+        try:
+            print(f"ok       {name}: {check()}")
+        except (UserError, ImportError) as error:
+            print(f"MISSING  {name}: {error}")
+            status = 1
+    return status
+
+
+def _libraries() -> str:
+    missing = [
+        package for name, package in _LIBRARIES.items() if not ctypes.util.find_library(name)
+    ]
+    if missing:
+        raise UserError(f"run: sudo apt-get install {' '.join(missing)}")
+    return "all that Open3D loads"
+
+
+def _import(names: tuple[str, ...], fix: str) -> None:
+    for name in names:
+        try:
+            importlib.import_module(name)
+        except ImportError as error:
+            raise UserError(f"{error}; {fix}") from None
+
+
+def _packages() -> str:
+    names = ("msgspec", "numba", "cv2", "open3d", "torch", "transformers")
+    _import(names, "activate the venv, or run: pip install -r requirements.txt")
+    return ", ".join(names)
+
+
+def _ros() -> str:
+    _import(
+        ("rclpy", "cr_ros.msg", "tf2_msgs.msg", "nav2_msgs.action"),
+        "source ROS 2 Jazzy and the colcon workspace, or install with pip on x86-64 Linux",
+    )
+    return "rclpy and the generated messages"
+
+
+def _furniture() -> str:
+    from cr_ros.sim import catalogue
+
+    if not catalogue.cached():
+        raise UserError("run: cr-ros data furniture")
+    return str(catalogue.folder())
+
+
+def _model() -> str:
+    from cr_ros.models.load import cached
+
+    if not cached(ScorerSettings().model):
+        raise UserError("run: cr-ros data model")
+    return ScorerSettings().model

@@ -1,0 +1,140 @@
+"""Starting nodes where `ros2 launch` isn't installed."""
+
+import argparse
+import ctypes
+import importlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cr_ros import graphs
+from cr_ros.cli import report
+from cr_ros.cli.options import command
+from cr_ros.errors import UserError
+
+_GRACE_S = 5.0
+_PR_SET_PDEATHSIG = 1
+
+
+def register(commands: Any) -> None:
+    parser = command(commands, "launch", launch)
+    parser.add_argument("name", help=", ".join(graphs.GRAPHS))
+    parser.add_argument("arguments", nargs="*", metavar="key:=value")
+    parser.add_argument("-s", "--show-args", action="store_true", help="list the arguments")
+    parser = command(commands, "node", node)
+    parser.add_argument("name", choices=graphs.GROUPS)
+    parser.add_argument("ros_args", nargs=argparse.REMAINDER, metavar="--ros-args ...")
+
+
+def launch(args: Any) -> int:
+    """Start the nodes of a launch file, each in its own process."""
+    if args.show_args:
+        for name, doc in graphs.find(args.name).arguments().items():
+            print(f"{name:18} {doc}")
+        return 0
+    return supervise(args.name, parse_arguments(args.arguments)) or 0
+
+
+def parse_arguments(words: list[str]) -> dict[str, str]:
+    for word in words:
+        if ":=" not in word:
+            raise UserError(f"launch arguments look like key:=value, unlike {word!r}")
+    return dict(word.split(":=", 1) for word in words)
+
+
+def supervise(name: str, arguments: Mapping[str, str]) -> int | None:
+    """Run a graph until one of its nodes exits, and give its status; None after Ctrl-C."""
+    plan = graphs.resolve(name, arguments)
+    common = ["--ros-args", "-r", f"__ns:={plan.namespace}"]
+    common += [word for old, new in plan.remappings for word in ("-r", f"{old}:={new}")]
+    # -P: in a checkout, the source folder must not hide the installed package.
+    python = [sys.executable, "-P", "-m", "cr_ros", "node"]
+    commands = [[*python, p.node, *common, *_parameters(p)] for p in plan.processes]
+    viewers = []
+    if plan.rviz_config:
+        if not shutil.which("rviz2"):
+            raise UserError("rviz:=true needs rviz2, which comes with a full ROS 2 install")
+        viewers.append(["rviz2", "-d", str(plan.rviz_config), *common])
+    importlib.import_module("cr_ros.msg")  # Fail once here, and not in every node.
+
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.append(number))
+    children: list[subprocess.Popen[bytes]] = []
+    try:
+        for words in commands + viewers:
+            children.append(_start(words, plan.environment))
+        while not signals:
+            for process, child in zip(plan.processes, children, strict=False):
+                if (status := child.poll()) is not None:
+                    if status < 0:
+                        raise UserError(f"the {process.node} node died of signal {-status}")
+                    return status
+            time.sleep(0.05)
+        return None
+    finally:
+        _stop(children)
+
+
+def _parameters(process: graphs.Process) -> list[str]:
+    words = []
+    for layer in process.parameters:
+        if isinstance(layer, Path):
+            words += ["--params-file", str(layer)]
+        else:
+            # JSON is YAML, and keeps a question from being read as anything but text.
+            for key, value in layer.items():
+                words += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
+    return words
+
+
+def _start(words: list[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
+    """In a group of its own, so that Ctrl-C reaches it through `_stop` alone."""
+
+    def end_with_parent() -> None:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+    return subprocess.Popen(
+        words,
+        env=os.environ | environment,
+        stdin=subprocess.DEVNULL,
+        process_group=0,
+        preexec_fn=end_with_parent if sys.platform == "linux" else None,
+    )
+
+
+def _stop(children: "list[subprocess.Popen[bytes]]") -> None:
+    for child in children:
+        child.terminate()
+    deadline = time.monotonic() + _GRACE_S
+    for child in children:
+        try:
+            child.wait(max(deadline - time.monotonic(), 0))
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()
+
+
+def node(args: Any) -> None:
+    """Run one node."""
+    # Until the node spins there is nothing to wind down, and imports don't take interrupts well.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
+    os.environ.update(graphs.environment())
+    status = 0
+    try:
+        from cr_ros.nodes.runtime import spin
+
+        module = importlib.import_module(f"cr_ros.nodes.{args.name}")
+        spin(getattr(module, f"{args.name.capitalize()}Node"), args.ros_args)
+    except (UserError, OSError, ImportError) as error:
+        status = report(error)
+    sys.stdout.flush()
+    os._exit(status)  # A worker may be deep in a model, which an ordinary exit would wait for.

@@ -1,0 +1,106 @@
+"""Pieces that several commands share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cr_ros import settings
+from cr_ros.errors import UserError
+
+if TYPE_CHECKING:
+    from cr_ros.conformal import Episodes, Profile
+
+CHOICES = {
+    "method": ("replay", "split", "adaptive"),
+    "guarantee": ("marginal", "pac", "selective"),
+    "sets": ("refresh", "intersect"),
+    "score": ("auto", "learned", "paper"),
+    "updater": ("aci", "mvp", "magl-d"),
+}
+
+
+def command(commands: Any, name: str, run: Callable[[Any], int | None]) -> argparse.ArgumentParser:
+    """Add a subcommand, described by the docstring of `run`."""
+    summary = (run.__doc__ or "").partition("\n")[0]
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=summary, description=run.__doc__
+    )
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_choices(parser: argparse.ArgumentParser, *names: str) -> None:
+    for name in names:
+        choices = CHOICES[name]
+        parser.add_argument(
+            f"--{name}",
+            type=str.lower,
+            choices=choices,
+            default=choices[0],
+            help="default: %(default)s",
+        )
+
+
+def add_settings(parser: argparse.ArgumentParser, *groups: type[settings.Settings]) -> None:
+    for group in groups:
+        for name, default, doc in settings.describe(group):
+            flag = f"--{name.replace('_', '-')}"
+            parser.add_argument(flag, default=default, help=f"{doc} (default: {default})")
+
+
+def whole(lowest: int, highest: float = math.inf) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not lowest <= int(text) <= highest:
+            raise argparse.ArgumentTypeError(f"{text} is not from {lowest} to {highest}")
+        return int(text)
+
+    return number
+
+
+def add_traces(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("traces", nargs="+", type=Path, metavar="TRACES")
+    parser.add_argument(
+        "--budget",
+        type=whole(1),
+        help="the most steps (default: as stated, or the longest episode)",
+    )
+    parser.add_argument(
+        "--complete",
+        action="store_true",
+        help="shorter episodes with no `end` ran out of things to try; none stopped early",
+    )
+
+
+def load_traces(args: Any, *paths: Path) -> "Episodes":
+    from cr_ros.conformal import load
+
+    return load(*(paths or args.traces), budget=args.budget, complete=args.complete)
+
+
+def add_profile(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--profile", type=Path, help="default: the shipped profile that matches")
+    parser.add_argument("--coverage", type=float, help="default: the profile's own")
+    parser.add_argument("--force", action="store_true", help="use the profile on another setup")
+
+
+def find_profile(args: Any, episodes: "Episodes") -> "Profile | None":
+    from cr_ros.conformal import Profile, shelf
+
+    if args.profile:
+        return Profile.load(args.profile)
+    return next((p for p in shelf.shipped() if not p.mismatches(episodes.setup)), None)
+
+
+def add_output(parser: argparse.ArgumentParser, metavar: str) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar=metavar)
+    parser.add_argument("--overwrite", action="store_true", help=f"replace an existing {metavar}")
+
+
+def check_output(args: Any) -> None:
+    if args.out.exists():
+        if any(path.exists() and args.out.samefile(path) for path in args.traces):
+            raise UserError(f"{args.out} is one of the traces; choose another name")
+        if not args.overwrite:
+            raise UserError(f"{args.out} exists; pass --overwrite to replace it")

@@ -1,0 +1,46 @@
+"""Commands for a running system."""
+
+import os
+from types import ModuleType
+from typing import Any
+
+from cr_ros import graphs
+from cr_ros.cli.options import add_choices, command
+from cr_ros.question import Question
+
+
+def register(commands: Any) -> None:
+    echoing = command(commands, "echo", echo)
+    echoing.add_argument("--once", action="store_true", help="exit after a final set")
+    asking = command(commands, "ask", ask)
+    asking.add_argument("question")
+    asking.add_argument("--option", action="append", default=[], help="give two or more")
+    again = command(commands, "recalibrate", recalibrate)
+    again.add_argument("--coverage", type=float, default=0.0, help="default: the node's")
+    add_choices(again, "method", "guarantee", "sets", "score")
+    for parser in (echoing, asking, again):
+        parser.add_argument("--namespace", default="", help="the one that the nodes run in")
+
+
+def _terminal() -> ModuleType:
+    os.environ.update(graphs.environment())
+    from cr_ros.nodes import terminal
+
+    return terminal
+
+
+def echo(args: Any) -> None:
+    """Follow the prediction sets."""
+    _terminal().echo(args.namespace, args.once)
+
+
+def ask(args: Any) -> None:
+    """Put a question to a running robot."""
+    question = Question(args.question, tuple(args.option))
+    _terminal().ask(args.namespace, question)
+
+
+def recalibrate(args: Any) -> None:
+    """Have the running conformal node calibrate on its labelled episodes."""
+    names = ("coverage", "method", "guarantee", "sets", "score")
+    _terminal().recalibrate(args.namespace, **{name: getattr(args, name) for name in names})

@@ -1,0 +1,120 @@
+"""Each graph of nodes, declared once for `ros2 launch` and for `cr-ros launch`.
+
+`ros2 launch` imports this with the system's Python, so it uses the standard library alone.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cr_ros import settings
+from cr_ros.errors import UserError
+from cr_ros.question import typed_question
+from cr_ros.share import config_folder
+
+GROUPS: dict[str, type[settings.Settings]] = {
+    "simulator": settings.SimulatorSettings,
+    "explorer": settings.ExplorerSettings,
+    "scorer": settings.ScorerSettings,
+    "conformal": settings.ConformalSettings,
+}
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: tuple[str, ...]
+    remappings: dict[str, str] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)
+
+    def arguments(self) -> dict[str, str]:
+        """The name and description of each launch argument."""
+        return {
+            name: f"{doc} (default: {self.defaults.get(name, default)!r})"
+            for group in (*(GROUPS[node] for node in self.nodes), settings.LaunchSettings)
+            for name, default, doc in settings.describe(group)
+        }
+
+
+@dataclass(frozen=True)
+class Process:
+    node: str
+    # Lowest precedence first. A path is a parameter file.
+    parameters: list[dict[str, Any] | Path]
+
+
+@dataclass(frozen=True)
+class Launch:
+    processes: list[Process]
+    namespace: str
+    remappings: list[tuple[str, str]]
+    environment: dict[str, str]
+    rviz_config: Path | None
+
+
+def _under_sim() -> dict[str, str]:
+    """Started on a robot's computer, the simulation must not reach the robot."""
+    camera = [f"camera/{s}/{t}" for s in ("color", "depth") for t in ("image_raw", "camera_info")]
+    # Jazzy's first releases remap an action only through its parts.
+    parts = ("send_goal", "cancel_goal", "get_result", "feedback", "status")
+    action = ["navigate_to_pose", *(f"navigate_to_pose/_action/{part}" for part in parts)]
+    names = [*camera, *action, "/tf", "/tf_static", "reset", "vouch"]
+    return {name: f"sim/{name.lstrip('/')}" for name in names}
+
+
+GRAPHS = {
+    "eqa_sim": Graph(
+        nodes=("scorer", "simulator", "explorer", "conformal"),
+        remappings=_under_sim(),
+        defaults={"motion": "nav2", "simulated": True, "audit_share": 0.0},
+    )
+}
+
+
+def find(name: str) -> Graph:
+    if (graph := GRAPHS.get(name.removesuffix(".launch.py"))) is None:
+        raise UserError(f"no launch file '{name}'; there is {', '.join(GRAPHS)}")
+    return graph
+
+
+def resolve(name: str, arguments: Mapping[str, str]) -> Launch:
+    """Check launch arguments and share them out among the nodes. Empty ones are left out."""
+    graph = find(name)
+    if unknown := [key for key in arguments if key not in graph.arguments()]:
+        raise UserError(f"{name} has no argument '{unknown[0]}'; see `cr-ros launch {name} -s`")
+    given = {key: value for key, value in arguments.items() if value}
+    typed_question(given.get("question", ""), given.get("options", ""))
+    own = settings.parse(settings.LaunchSettings, given)
+    files = [Path(own.params_file).expanduser()] if own.params_file else []
+    if files and not files[0].is_file():
+        raise UserError(f"params_file: no such file: {files[0]}")
+    if not re.fullmatch(r"(/?[A-Za-z]\w*)(/[A-Za-z]\w*)*|/?", own.namespace, re.ASCII):
+        raise UserError(f"namespace: {own.namespace!r} is not a ROS name")
+    processes = []
+    for node in graph.nodes:
+        values = vars(settings.parse(GROUPS[node], given))
+        defaults = {key: value for key, value in graph.defaults.items() if key in values}
+        chosen = {key: value for key, value in values.items() if key in given}
+        layers: list[dict[str, Any] | Path] = [defaults, *files, chosen]
+        processes.append(Process(node, [layer for layer in layers if layer]))
+    return Launch(
+        processes,
+        "/" + own.namespace.lstrip("/"),
+        list(graph.remappings.items()),
+        environment(own.discovery),
+        config_folder() / "cr_ros.rviz" if own.rviz else None,
+    )
+
+
+def environment(discovery: str = "auto") -> dict[str, str]:
+    """Discovery on this machine and room for images, unless the user has said otherwise."""
+    wanted = {
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        "FASTRTPS_DEFAULT_PROFILES_FILE": str(config_folder() / "fastdds.xml"),
+    }
+    wanted = {key: os.environ.get(key, value) for key, value in wanted.items()}
+    if discovery != "auto":
+        wanted["ROS_AUTOMATIC_DISCOVERY_RANGE"] = discovery.upper()
+    return wanted

@@ -1,0 +1,124 @@
+"""The `predict`, `label` and `recalibrate` services, `prediction_set` and /diagnostics."""
+
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import SetParametersResult
+from std_msgs.msg import Header
+
+from cr_ros import msg, settings
+from cr_ros.conformal.embedded import Calibrator, Reply, Terms
+from cr_ros.conformal.health import health
+from cr_ros.conformal.records import Record
+from cr_ros.conformal.views import Snapshot
+from cr_ros.errors import UserError
+from cr_ros.nodes import convert
+from cr_ros.nodes.runtime import PREDICTIONS, BaseNode
+from cr_ros.srv import Label, Predict, Recalibrate
+
+_LEVELS = {
+    "ok": DiagnosticStatus.OK,
+    "warn": DiagnosticStatus.WARN,
+    "error": DiagnosticStatus.ERROR,
+}
+
+
+class ConformalNode(BaseNode[settings.ConformalSettings]):
+    def __init__(self) -> None:
+        super().__init__("conformal", settings.ConformalSettings)
+        self._calibrator = Calibrator(self.settings)
+        self._sets = self.create_publisher(msg.PredictionSet, "prediction_set", PREDICTIONS)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.create_service(Predict, "predict", self._predict)
+        self.create_service(Label, "label", self._label)
+        self.create_service(Recalibrate, "recalibrate", self._recalibrate)
+        self.add_on_set_parameters_callback(self._configure)
+        self.create_timer(1.0, self._diagnose)
+
+    def _predict(self, request: Any, response: Any) -> Any:
+        began = request.terms
+        terms = Terms(began.started, began.profile_id, began.coverage, began.enrolled)
+        try:
+            record = Record(
+                id=request.episode,
+                group=request.group or None,
+                kind=request.kind or None,
+                question=request.question,
+                options=list(request.options),
+                end=request.end or None,
+                budget=request.budget,
+                setup=convert.setup_of(request.setup) or None,
+                steps=[convert.step_of(step) for step in request.steps],
+            )
+            snapshot = Snapshot(request.view.tobytes(), request.map.tobytes())
+            reply = self._calibrator.predict(record, terms if terms.started else None, snapshot)
+        except (UserError, OSError) as error:
+            response.error = str(error)
+            return response
+        response.terms, response.go_on = msg.Terms(**reply.terms._asdict()), reply.go_on
+        response.prediction = self._message(request, reply)
+        if reply.news:
+            self._sets.publish(response.prediction)
+        return response
+
+    def _message(self, request: Any, reply: Reply) -> Any:
+        prediction = reply.prediction
+        return msg.PredictionSet(
+            header=self._header(),
+            episode=request.episode,
+            step=prediction.step,
+            question=request.question,
+            options=request.options,
+            kept=[request.options[index] for index in prediction.kept],
+            probabilities=prediction.probabilities,
+            best_guess=request.options[prediction.best_guess] if prediction.step else "",
+            threshold=prediction.threshold,
+            target_coverage=reply.terms.coverage,
+            guarantee=prediction.guarantee,
+            profile_id=reply.terms.profile_id,
+            final=prediction.end is not None,
+            reason=str(prediction.end or ""),
+            note=prediction.note,
+        )
+
+    def _label(self, request: Any, response: Any) -> Any:
+        try:
+            self._calibrator.label(request.episode, request.answer)
+            response.success = True
+        except (UserError, OSError) as error:
+            response.message = str(error)
+        return response
+
+    def _recalibrate(self, request: Any, response: Any) -> Any:
+        names = ("coverage", "method", "guarantee", "sets", "score")
+        options = {name: value for name in names if (value := getattr(request, name))}
+        try:
+            profile, path = self._calibrator.recalibrate(**options)
+            response.success, response.profile_id = True, profile.id
+            response.message = "\n".join([*profile.summary(), f"Saved as {path}, and now in use."])
+        except (UserError, OSError) as error:
+            response.message = str(error)
+        return response
+
+    def _configure(self, parameters: list[Any]) -> SetParametersResult:
+        values = vars(self.settings) | {parameter.name: parameter.value for parameter in parameters}
+        try:
+            changed = settings.parse(settings.ConformalSettings, values)
+            self._calibrator.configure(changed)
+        except UserError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.settings = changed
+        return SetParametersResult(successful=True)
+
+    def _diagnose(self) -> None:
+        level, message, values = health(self._calibrator)
+        status = DiagnosticStatus(
+            name=f"{self.get_fully_qualified_name().lstrip('/')}: guarantee",
+            level=_LEVELS[level],
+            message=message,
+            values=[KeyValue(key=key, value=value) for key, value in values.items()],
+        )
+        self._diagnostics.publish(DiagnosticArray(header=self._header(), status=[status]))
+
+    def _header(self) -> Header:
+        return Header(stamp=self.get_clock().now().to_msg())

@@ -1,0 +1,58 @@
+"""The explorer's map, values, frontiers and path, as standard messages."""
+
+import math
+
+import numpy as np
+from geometry_msgs.msg import Point
+from nav_msgs.msg import OccupancyGrid, Path
+from rclpy.node import Node
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from cr_ros.geometry import Array, Pose
+from cr_ros.mapping.grid import CELL_M
+from cr_ros.mapping.planner import Plan, Planner
+from cr_ros.nodes import convert
+from cr_ros.nodes.runtime import LATCHED
+
+
+class Displays:
+    def __init__(self, node: Node, map_frame: str) -> None:
+        self._node, self._map_frame = node, map_frame
+        self._map = node.create_publisher(OccupancyGrid, "~/map", LATCHED)
+        self._values = node.create_publisher(OccupancyGrid, "~/value_map", LATCHED)
+        self._frontiers = node.create_publisher(MarkerArray, "~/frontiers", LATCHED)
+        self._path = node.create_publisher(Path, "~/path", LATCHED)
+
+    def publish(self, planner: Planner, plan: Plan | None) -> None:
+        header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=self._map_frame)
+        occupancy, corner = planner.floor.occupancy()
+        self._map.publish(_grid(header, occupancy, corner))
+        # The mean value is 50. RViz's costmap colours keep 0, 99 and 100 for other meanings.
+        values = np.clip(50 * planner.values.relative(planner.grid.used()), 1, 98)
+        self._values.publish(_grid(header, np.where(occupancy == 0, values, 0), corner))
+
+        points = [Point(x=x, y=y, z=0.1) for x, y in plan.frontiers.tolist()] if plan else []
+        marker = Marker(header=header, ns="frontiers", type=Marker.SPHERE_LIST, points=points)
+        marker.action = Marker.ADD if points else Marker.DELETE
+        marker.scale.x = marker.scale.y = marker.scale.z = 0.15
+        marker.color = ColorRGBA(g=0.62, b=0.45, a=1.0)
+        self._frontiers.publish(MarkerArray(markers=[marker]))
+
+        poses = []
+        if plan:
+            on_the_way = zip(plan.path[:-1], np.diff(plan.path, axis=0), strict=True)
+            poses = [
+                *(Pose(x, y, math.atan2(dy, dx)) for (x, y), (dx, dy) in on_the_way),
+                plan.goal,
+            ]
+        self._path.publish(Path(header=header, poses=[convert.to_pose(p, header) for p in poses]))
+
+
+def _grid(header: Header, cells: Array, corner: Array) -> OccupancyGrid:
+    grid = OccupancyGrid(header=header)
+    grid.info.resolution = CELL_M
+    grid.info.width, grid.info.height = cells.shape
+    grid.info.origin.position.x, grid.info.origin.position.y = corner.tolist()
+    grid.data.frombytes(cells.T.astype(np.int8).tobytes())
+    return grid

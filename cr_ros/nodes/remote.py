@@ -1,0 +1,94 @@
+"""The scorer and the conformal node, as the episode loop reaches them through ROS."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cr_ros.conformal.records import End, Setup, Step
+from cr_ros.conformal.views import Snapshot
+from cr_ros.episode import Interrupted
+from cr_ros.errors import UserError
+from cr_ros.geometry import Array
+from cr_ros.models.scorer import Scores
+from cr_ros.nodes import convert
+from cr_ros.nodes.waiting import Waiter
+from cr_ros.question import Question
+from cr_ros.srv import Score
+
+
+class RemoteScorer:
+    """For one episode, during which the scorer's setup must stay the same."""
+
+    def __init__(self, client: Any, waiter: Waiter, timeout_s: float) -> None:
+        self._client, self._waiter, self._timeout_s = client, waiter, timeout_s
+        self._setup = self._call(Score.Request(), patience_s=2).setup
+
+    @property
+    def setup(self) -> Setup:
+        return convert.setup_of(self._setup)
+
+    def score(self, image: Array, question: Question, pixels: Array) -> Scores:
+        request = Score.Request(
+            image=convert.to_image(image),
+            question=question.text,
+            options=question.options,
+            directions=pixels.ravel().tolist(),
+        )
+        response = self._call(request)
+        if response.setup != self._setup:
+            raise Interrupted(End.SCORER, "the scorer came back with another model or prompts")
+        step, local = convert.step_of(response.evidence), np.array(response.local_values)
+        probs = np.array(step.probs)
+        return Scores(probs, step.relevance, step.presence, local, response.global_value)
+
+    def _call(self, request: Any, patience_s: float = 0) -> Any:
+        response = self._waiter.call(self._client, request, self._timeout_s, patience_s)
+        if response is None:
+            raise Interrupted(End.SCORER, f"the scorer did not answer in {self._timeout_s:g} s")
+        if response.error:
+            raise Interrupted(End.SCORER, response.error)
+        return response
+
+
+class RemoteJudge:
+    """Calls `predict` for one episode. `request` holds what stays the same throughout."""
+
+    def __init__(
+        self,
+        client: Any,
+        waiter: Waiter,
+        timeout_s: float,
+        request: Any,
+        snapshot: Callable[[], Snapshot],
+        report: Callable[[int, Any], None],
+    ) -> None:
+        self._client, self._waiter, self._timeout_s = client, waiter, timeout_s
+        self._request, self._snapshot, self._report = request, snapshot, report
+        self.prediction: Any = None
+
+    def __call__(self, steps: Sequence[Step], end: End | None) -> bool:
+        request = self._request
+        new = steps[len(request.steps) :]
+        request.steps = [*request.steps, *map(convert.to_step, new)]
+        request.end = end or ""
+        request.view, request.map = self._snapshot() if new else Snapshot()
+        # A cancel is told to the conformal node, but not waited for long.
+        cancelled = end is End.CANCELLED
+        timeout_s = 0.5 if cancelled else self._timeout_s
+        try:
+            response = self._waiter.call(self._client, request, timeout_s, 2, firm=cancelled)
+        except Interrupted:
+            if end is None:
+                raise
+            return self(steps, End.CANCELLED)
+        if response is None:
+            if cancelled:
+                raise Interrupted(End.CANCELLED)
+            raise UserError(f"the conformal node did not answer in {timeout_s:g} s")
+        if response.error:
+            raise UserError(response.error)
+        request.terms, self.prediction = response.terms, response.prediction
+        if new:
+            self._report(len(steps), self.prediction)
+        return bool(response.go_on)

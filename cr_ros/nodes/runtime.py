@@ -1,0 +1,108 @@
+"""What every node does alike: settings, a worker thread, signals and a clean exit."""
+
+import contextlib
+import logging
+import signal
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Generic, TypeVar
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+
+from cr_ros import settings
+from cr_ros.errors import UserError
+
+S = TypeVar("S", bound=settings.Settings)
+T = TypeVar("T")
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# Deep enough for an episode of the largest budget.
+PREDICTIONS = QoSProfile(depth=1024, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_WIND_DOWN_S = 2.0
+
+
+class BaseNode(Node, Generic[S]):
+    def __init__(self, name: str, group: type[S]) -> None:
+        super().__init__(name)
+        values = {}
+        for key, default, doc in settings.describe(group):
+            fixed = key not in settings.live(group)
+            descriptor = ParameterDescriptor(description=doc, read_only=fixed, dynamic_typing=True)
+            values[key] = self.declare_parameter(key, default, descriptor).value
+        self.settings = settings.parse(group, values)
+        self.finished = False
+        self.failure: BaseException | None = None
+        self._worker = ThreadPoolExecutor(1)
+        self._wake = self.create_guard_condition(lambda: None)
+
+    async def off_thread(self, work: Callable[[], T]) -> T:
+        """Run long work on the node's worker thread, while callbacks go on."""
+        done, job = Future(), self._worker.submit(work)
+        job.add_done_callback(lambda _: (done.set_result(None), self._wake.trigger()))
+        await done
+        return job.result()
+
+    def in_background(self, work: Callable[[], object]) -> None:
+        self._worker.submit(self.guard(work))
+
+    def guard(self, work: Callable[[], object]) -> Callable[[], None]:
+        """Work for another thread. If it fails, so does the node."""
+
+        def guarded() -> None:
+            try:
+                work()
+            except Exception as error:
+                self.failure, self.finished = error, True
+
+        return guarded
+
+    def wind_down(self) -> bool:
+        """Called until it returns True, or for two seconds, before the node is destroyed."""
+        return True
+
+
+@contextlib.contextmanager
+def session(ros_args: list[str]) -> Iterator[None]:
+    try:
+        rclpy.init(args=["cr-ros", *ros_args], signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise UserError(f"ROS refused to start: {error}") from None
+    try:
+        yield
+    finally:
+        rclpy.try_shutdown()
+
+
+def spin(make: Callable[[], BaseNode[Any]], ros_args: list[str]) -> None:
+    """Run a node until it finishes or is signalled to."""
+    with session(ros_args):
+        node = make()
+        logging.getLogger("cr_ros").handlers = [_Relay(node)]
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: setattr(node, "finished", True))
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not node.finished:
+            executor.spin_once(0.1)
+        failure, deadline = node.failure, time.monotonic() + _WIND_DOWN_S
+        while not node.wind_down() and time.monotonic() < deadline:
+            executor.spin_once(0.02)
+        node.destroy_node()
+    if failure:
+        raise failure
+
+
+class _Relay(logging.Handler):
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._logger.warning(record.getMessage())

@@ -1,0 +1,47 @@
+"""The `score` service."""
+
+from typing import Any
+
+import numpy as np
+
+from cr_ros.conformal.records import Step
+from cr_ros.errors import UserError
+from cr_ros.models.scorer import load_scorer
+from cr_ros.nodes import convert
+from cr_ros.nodes.runtime import BaseNode
+from cr_ros.question import Question
+from cr_ros.settings import ScorerSettings
+from cr_ros.srv import Score
+
+
+class ScorerNode(BaseNode[ScorerSettings]):
+    def __init__(self) -> None:
+        super().__init__("scorer", ScorerSettings)
+        self.in_background(self._load)
+
+    def _load(self) -> None:
+        self._scorer = load_scorer(self.settings)
+        self.create_service(Score, "score", self._serve)
+
+    async def _serve(self, request: Any, response: Any) -> Any:
+        response.setup = convert.to_json(self._scorer.setup)
+        if request.image.data:
+            try:
+                await self.off_thread(lambda: self._score(request, response))
+            except UserError as error:
+                response.error = str(error)
+        return response
+
+    def _score(self, request: Any, response: Any) -> None:
+        if len(request.directions) % 2:
+            raise UserError("directions must be pairs of u and v")
+        scores = self._scorer.score(
+            convert.color_of(request.image),
+            Question(request.question, tuple(request.options)),
+            np.array(request.directions, int).reshape(-1, 2),
+            request.guide,
+        )
+        step = Step(scores.probs.tolist(), scores.relevance, scores.presence)
+        response.evidence = convert.to_step(step)
+        response.local_values = scores.local_values.tolist()
+        response.global_value = scores.global_value

@@ -1,0 +1,125 @@
+"""A simulated robot: camera topics, /tf and `navigate_to_pose`."""
+
+import threading
+import time
+from typing import Any
+
+from nav2_msgs.action import NavigateToPose
+from rclpy.action import ActionServer, CancelResponse
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
+
+from cr_ros.geometry import Pose
+from cr_ros.nodes import convert
+from cr_ros.nodes.quiz import Quiz
+from cr_ros.nodes.runtime import LATCHED, BaseNode
+from cr_ros.settings import SimulatorSettings
+from cr_ros.sim import simulator
+from cr_ros.sim.navigator import CELL_M
+from cr_ros.srv import Reset, Vouch
+
+_OPTICAL = "camera_optical_frame"
+_IDLE_PERIOD_S = 0.2
+_STRIDE = 8  # Cells between the poses that are published on the way.
+
+
+class SimulatorNode(BaseNode[SimulatorSettings]):
+    """The worker thread alone changes the simulation."""
+
+    def __init__(self) -> None:
+        super().__init__("simulator", SimulatorSettings)
+        self.sim = simulator.Simulator(self.settings.seed)
+        self._cameras = [
+            self.create_publisher(kind, f"camera/{sensor}/{name}", 2)
+            for kind, name in ((CameraInfo, "camera_info"), (Image, "image_raw"))
+            for sensor in ("color", "depth")
+        ]
+        self._tf = self.create_publisher(TFMessage, "/tf", 100)
+        mount = convert.to_transform(
+            simulator.BASE_FROM_CAMERA, self._header("base_link"), _OPTICAL
+        )
+        self.create_publisher(TFMessage, "/tf_static", LATCHED).publish(
+            TFMessage(transforms=[mount])
+        )
+        self._driving = 0
+        self._timer = self.create_timer(_IDLE_PERIOD_S, self._tick)
+        self.create_service(Reset, "reset", self._reset)
+        self.create_service(Vouch, "vouch", self._vouch)
+        ActionServer(
+            self,
+            NavigateToPose,
+            "navigate_to_pose",
+            self._navigate,
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+        )
+        if self.settings.ask:
+            threading.Thread(target=self.guard(Quiz(self).run), daemon=True).start()
+
+    async def _tick(self) -> None:
+        if not self._driving:
+            await self.off_thread(self._capture)
+
+    def _capture(self) -> None:
+        frame, header = self.sim.look(), self._header(_OPTICAL)
+        self._publish_pose(Header(stamp=header.stamp, frame_id="map"))
+        info = convert.to_camera_info(frame.intrinsics, header)
+        images = (convert.to_image(pixels, header) for pixels in (frame.color, frame.depth))
+        for publisher, message in zip(self._cameras, (info, info, *images), strict=True):
+            publisher.publish(message)
+        self._timer.reset()
+
+    def _publish_pose(self, header: Header) -> None:
+        transform = convert.to_transform(self.sim.pose.matrix(), header, "base_link")
+        self._tf.publish(TFMessage(transforms=[transform]))
+
+    async def _navigate(self, handle: Any) -> Any:
+        self._driving += 1
+        problem = await self.off_thread(lambda: self._drive(handle))
+        self._driving -= 1
+        if handle.is_cancel_requested:
+            handle.canceled()
+        elif problem:
+            handle.abort()
+        else:
+            handle.succeed()
+        self.in_background(self._capture)
+        return NavigateToPose.Result(error_code=int(bool(problem)), error_msg=problem)
+
+    def _drive(self, handle: Any) -> str:
+        goal = handle.request.pose
+        if goal.header.frame_id != "map":
+            return f"the goal's frame is {goal.header.frame_id!r}, not 'map'"
+        route = self.sim.floor.route(self.sim.pose, convert.pose_of(goal))
+        if route is None:
+            return "the goal is unreachable"
+        poses: list[Pose] = route[::-_STRIDE][::-1]
+        for index, pose in enumerate(poses, 1):
+            if handle.is_cancel_requested or self.finished:
+                return "stopped on the way"
+            self.sim.pose, header = pose, self._header("map")
+            self._publish_pose(header)
+            here, left_m = convert.to_pose(pose, header), (len(poses) - index) * _STRIDE * CELL_M
+            handle.publish_feedback(
+                NavigateToPose.Feedback(current_pose=here, distance_remaining=left_m)
+            )
+            if self.settings.speed_mps:
+                time.sleep(_STRIDE * CELL_M / self.settings.speed_mps)
+                self._capture()
+        return ""
+
+    async def _reset(self, request: Any, response: Any) -> Any:
+        await self.off_thread(lambda: setattr(self, "sim", simulator.Simulator(request.seed)))
+        response.question, response.options = self.sim.question.text, self.sim.question.options
+        return response
+
+    async def _vouch(self, request: Any, response: Any) -> Any:
+        question = (request.question, tuple(request.options))
+        origin = await self.off_thread(lambda: self.sim.vouch(request.checksum, *question))
+        if origin:
+            response.setup, response.group = convert.to_json(origin.setup), origin.group
+            response.kind = origin.kind
+        return response
+
+    def _header(self, frame: str) -> Header:
+        return Header(stamp=self.get_clock().now().to_msg(), frame_id=frame)

@@ -1,0 +1,95 @@
+"""`cr-ros echo`, `ask` and `recalibrate`: a running system from the terminal."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import rclpy
+from rclpy.action import ActionClient
+
+from cr_ros.action import Ask
+from cr_ros.errors import UserError, printable
+from cr_ros.msg import PredictionSet
+from cr_ros.nodes import text
+from cr_ros.nodes.runtime import PREDICTIONS, session
+from cr_ros.question import Question
+from cr_ros.srv import Recalibrate
+
+_FINDS_IN_S = 10
+
+
+@contextlib.contextmanager
+def _node(namespace: str) -> Iterator[Any]:
+    with session([]):
+        node = rclpy.create_node(f"cr_ros_cli_{os.getpid()}", namespace="/" + namespace.lstrip("/"))
+        try:
+            yield node
+        finally:
+            node.destroy_node()
+
+
+def _spin(node: Any, done: Callable[[], object], timeout_s: float = float("inf")) -> bool:
+    deadline = time.monotonic() + timeout_s
+    while not done() and time.monotonic() < deadline:
+        rclpy.spin_once(node, timeout_sec=0.1)
+    return bool(done())
+
+
+def echo(namespace: str, once: bool) -> None:
+    """Print the prediction sets, those from before it started included."""
+    last = PredictionSet()
+
+    def show(message: Any) -> None:
+        nonlocal last
+        if message.episode != last.episode:
+            print(printable(f"{message.episode}: {message.question}"))
+        print(f"  {text.prediction(message)}", flush=True)
+        if message.final:
+            print(text.conclusion(message), flush=True)
+        last = message
+
+    with _node(namespace) as node, contextlib.suppress(KeyboardInterrupt):
+        node.create_subscription(PredictionSet, "prediction_set", show, PREDICTIONS)
+        _spin(node, lambda: once and last.final)
+
+
+def ask(namespace: str, question: Question) -> None:
+    """Put a question to the explorer. Ctrl-C cancels it."""
+    with _node(namespace) as node:
+        client = ActionClient(node, Ask, "ask")
+        if not _spin(node, client.server_is_ready, _FINDS_IN_S):
+            raise UserError("no explorer is running; start one, as with `cr-ros launch eqa_sim`")
+        goal = Ask.Goal(question=question.text, options=question.options)
+        sent = client.send_goal_async(goal, lambda m: print(text.step(m.feedback), flush=True))
+        if not (_spin(node, sent.done, _FINDS_IN_S) and sent.result().accepted):
+            raise UserError("the explorer is busy with another question")
+        outcome = sent.result().get_result_async()
+        try:
+            _spin(node, lambda: outcome.done() or not client.server_is_ready())
+        except KeyboardInterrupt:
+            sent.result().cancel_goal_async()
+            _spin(node, outcome.done, 3)
+            raise
+        if not outcome.done():
+            raise UserError("the explorer went away during the episode")
+        result = outcome.result().result
+        if not result.prediction.final:
+            raise UserError(result.message)
+        print(text.verdict(result))
+        if result.reason.endswith("failure"):
+            raise UserError(f"the episode broke: {result.reason}")
+
+
+def recalibrate(namespace: str, **options: Any) -> None:
+    with _node(namespace) as node:
+        client = node.create_client(Recalibrate, "recalibrate")
+        if not _spin(node, client.service_is_ready, _FINDS_IN_S):
+            raise UserError("no conformal node is running; for a file, use `cr-ros calibrate`")
+        sent = client.call_async(Recalibrate.Request(**options))
+        if not _spin(node, sent.done, 60):
+            raise UserError("the conformal node did not answer")
+        if not sent.result().success:
+            raise UserError(sent.result().message)
+        print(sent.result().message)

@@ -1,0 +1,35 @@
+"""Messages as lines for a terminal."""
+
+from typing import Any
+
+from cr_ros.errors import printable
+
+
+def prediction(message: Any) -> str:
+    line = f"step {message.step:2}: {{{', '.join(message.kept)}}}"
+    if message.best_guess:
+        chance = message.probabilities[message.options.index(message.best_guess)]
+        line += f"  best guess: {message.best_guess} ({chance:.2f})"
+    return printable(line)
+
+
+def step(feedback: Any) -> str:
+    if feedback.step > feedback.prediction.step:
+        return f"  step {feedback.step:2}: audit, running on to the budget"
+    return f"  {prediction(feedback.prediction)}"
+
+
+def conclusion(message: Any) -> str:
+    """For a final prediction."""
+    if len(message.kept) == 1:
+        head = f"Answer: {message.kept[0]} (step {message.step})"
+    else:
+        head = f"No answer ({message.reason}). Still possible: {', '.join(message.kept) or 'none'}"
+        head += f". Best guess: {message.best_guess}" if message.best_guess else ""
+    return f"{printable(head)}\nGuarantee: {message.guarantee} ({printable(message.note)})"
+
+
+def verdict(result: Any) -> str:
+    if not result.prediction.final:
+        return printable(f"No answer ({result.reason}): {result.message}")
+    return f"{conclusion(result.prediction)}\n{printable(result.message)}".rstrip()

@@ -1,0 +1,84 @@
+"""One episode as one picture."""
+
+import io
+import math
+import textwrap
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+from cr_ros.conformal.records import Record
+from cr_ros.conformal.views import Views
+
+_VIEW = (256, 192)
+_COLUMNS, _GAP, _LINE = 6, 8, 17
+_INK, _FAINT, _KEPT, _DROPPED = "#1c2128", "#8b929c", "#a9c8f5", "#e6e8ec"
+
+
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
+
+
+def _grid(
+    trace: Path, record: Record, top: int, caption: int
+) -> tuple[Image.Image, list[tuple[int, int]]]:
+    """A canvas with each step's view, and where each one's caption begins."""
+    width, height = _VIEW[0] + _GAP, _VIEW[1] + caption + _GAP
+    rows = math.ceil(len(record.steps) / _COLUMNS)
+    canvas = Image.new("RGB", (_COLUMNS * width + _GAP, top + rows * height), "white")
+    corners = []
+    for index in range(len(record.steps)):
+        x, y = _GAP + index % _COLUMNS * width, top + index // _COLUMNS * height
+        if view := Views(trace, str(record.id)).load(index + 1).view:
+            canvas.paste(Image.open(io.BytesIO(view)).resize(_VIEW), (x, y))
+        corners.append((x, y + _VIEW[1] + 2))
+    return canvas, corners
+
+
+def contact_sheet(trace: Path, record: Record) -> Image.Image | None:
+    """The views alone; None if none were kept."""
+    if not Views(trace, str(record.id)).load(1).view:
+        return None
+    canvas, corners = _grid(trace, record, top=44, caption=_LINE)
+    pen = ImageDraw.Draw(canvas)
+    pen.text((_GAP, 10), record.question or "", _INK, _font(22))
+    for step, corner in enumerate(corners, 1):
+        pen.text(corner, f"step {step}", _FAINT, _font(13))
+    return canvas
+
+
+def run(trace: Path, record: Record) -> Image.Image:
+    """The outcome, the map with the path, and each step's view, probabilities and set."""
+    sets = record.sets or []
+    canvas, corners = _grid(trace, record, top=500, caption=_LINE * (len(record.options) + 1))
+    pen, small = ImageDraw.Draw(canvas), _font(13)
+    for number, (step, (x, y)) in enumerate(zip(record.steps, corners, strict=True), 1):
+        pen.text((x, y), f"step {number}, relevance {step.relevance:.2f}", _INK, small)
+        kept = sets[min(number, len(sets)) - 1]
+        for index, (option, chance) in enumerate(zip(record.options, step.probs, strict=True)):
+            top, inside = y + _LINE * (index + 1), index in kept
+            bar = (x, top, x + max(chance * _VIEW[0], 2), top + _LINE - 2)
+            pen.rectangle(bar, _KEPT if inside else _DROPPED)
+            label = f"{option}"[:28] + ("" if inside else "  (out)")
+            pen.text((x + 4, top), label, _INK if inside else _FAINT, small)
+    if plan := Views(trace, str(record.id)).load(len(record.steps)).map:
+        canvas.paste(Image.open(io.BytesIO(plan)), (_GAP, _GAP))
+
+    final = [str(record.options[index]) for index in sets[-1]] if sets else []
+    truth = record.answer_index()
+    lines = [
+        f"Answer: {final[0]}, at step {len(sets)}"
+        if len(final) == 1
+        else f"No answer ({record.end}). Still possible: {', '.join(final) or 'none'}",
+        f"True answer: {'not known' if truth is None else record.options[truth]}",
+        f"Guarantee: {record.guarantee}",
+    ]
+    pen.text((520, 30), textwrap.fill(record.question or "", 64, max_lines=3), _INK, _font(32))
+    wrapped = "\n".join(textwrap.fill(line, 86, max_lines=2) for line in lines)
+    pen.text((520, 160), wrapped, _INK, _font(24), spacing=14)
+    legend = (
+        "Map: the path is blue, the camera red, frontiers green and promising floor orange.\n"
+        "Under each view: the model's probabilities. Options in the prediction set are blue."
+    )
+    pen.text((520, 430), legend, _FAINT, _font(17), spacing=8)
+    return canvas

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.20)
+project(tf2_msgs)
+include(../../cmake/interfaces.cmake)
+generate_interfaces(builtin_interfaces geometry_msgs)
+ament_package()

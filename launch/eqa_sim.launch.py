@@ -1,0 +1,7 @@
+"""A simulated robot explores a generated home until it can answer a question."""
+
+from cr_ros.launch_description import describe
+
+
+def generate_launch_description():
+    return describe("eqa_sim")

@@ -1,0 +1,61 @@
+import itertools
+import os
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from cr_ros import graphs
+from cr_ros.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+# `make setup` has filled the model cache, and no test reaches beyond this machine.
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+
+
+@pytest.fixture(autouse=True)
+def private_state(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and gives what it printed. `error` is what it must say."""
+
+    def run(*words, error=None):
+        status = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        if error is None:
+            assert status == 0, err
+            return out
+        assert status == 2
+        assert err.startswith("error: ") and err.count("\n") == 1
+        for part in [error] if isinstance(error, str) else error:
+            assert part in err
+        return err
+
+    return run
+
+
+_domains = itertools.count(os.getpid())
+
+
+@pytest.fixture
+def ros(monkeypatch):
+    from ros import Ros
+
+    # A domain to itself, away from the default one where a real robot might be.
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(30 + next(_domains) % 60))
+    for name, value in graphs.environment().items():
+        monkeypatch.setenv(name, value)
+    system = Ros()
+    yield system
+    system.close()

@@ -1,0 +1,240 @@
+"""The whole system as users start it: four processes and the real model."""
+
+import math
+from pathlib import Path
+
+import psutil
+import pytest
+from action_msgs.msg import GoalStatus
+from nav2_msgs.action import NavigateToPose
+from nav_msgs.msg import OccupancyGrid
+from nav_msgs.msg import Path as PathMessage
+from PIL import Image
+from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
+from visualization_msgs.msg import MarkerArray
+
+from cr_ros.action import Ask
+from cr_ros.conformal import Profile, traces
+from cr_ros.geometry import Pose
+from cr_ros.msg import PredictionSet
+from cr_ros.nodes import convert
+from cr_ros.nodes.runtime import LATCHED, PREDICTIONS
+from cr_ros.sim.simulator import Simulator
+
+GOAL = Ask.Goal(question="What colour is the sofa?", options=["red", "blue", "green"])
+
+
+def only_episode(path):
+    ((_, record),) = traces.read(Path(path))
+    return record
+
+
+def test_an_episode_on_ros_has_the_steps_that_collect_gives(ros, cli):
+    launch = ros.start("launch", "eqa_sim", "seed:=7", "episodes:=1", "trace_out:=t.jsonl")
+    sets = ros.listen(PredictionSet, "prediction_set", PREDICTIONS)
+    ros.until(lambda: sets)
+    nodes = launch.children()
+    assert sorted(p.cmdline()[5] for p in nodes) == ["conformal", "explorer", "scorer", "simulator"]
+    ros.until(lambda: sets[-1].final, 400)
+    assert launch.wait() == 0
+    assert not any(process.is_running() for process in nodes)
+
+    live, truth = only_episode("t.jsonl"), Simulator(7).home.riddle.answer
+    assert (live.answer, f"True answer: {truth}" in launch.output) == (truth, True)
+    assert [message.guarantee for message in sets] == ["none"] * (len(live.steps) - 1) + [
+        "marginal"
+    ]
+
+    collect = ("collect", "eqa", "--episodes", 1, "--seed", 7, "--out", "c.jsonl")
+    assert ros.start(*collect).wait(400) == 0
+    batch = only_episode("c.jsonl")
+    assert (batch.steps[: len(live.steps)], batch.setup) == (live.steps, live.setup)
+    assert cli("evaluate", "t.jsonl", "--json") == cli("evaluate", "c.jsonl", "--json")
+
+
+def test_collect_resumes_and_keeps_to_one_setup(ros):
+    collect = ("collect", "eqa", "--seed", 3, "--out", "c.jsonl", "--budget", 1, "--episodes")
+    assert ros.start(*collect, 1).wait() == 0
+    first = Path("c.jsonl").read_text()
+    Path("c.jsonl").write_text(first + first[:100])
+    assert ros.start(*collect, 5, "--adapt", "p.json", "--coverage", 0.6).wait() == 0
+    assert Path("c.jsonl").read_text().startswith(first)
+    records = [(record.id, record.enrolled) for _, record in traces.read(Path("c.jsonl"))]
+    assert records == [(f"home-{seed}", seed < 5) for seed in range(3, 8)]
+    assert Profile.load("p.json").ids == [name for name, _ in records]
+    other = ros.start(*collect, 1, "--directions", "letters")
+    assert (other.wait(), "another setup: directions" in other.output) == (2, True)
+
+
+def test_the_demo_leaves_a_picture_and_a_typed_question_stays_text(ros):
+    question = 'Is the "TV": on # or ${off}? é'
+    demo = ros.start(
+        "demo", "budget:=2", f"question:={question}", "options:=[on, 2]", "mesh_out:=mesh"
+    )
+    assert demo.wait() == 0
+    record = only_episode(next(Path("demo").glob("*.jsonl")))
+    assert (record.question, record.options, record.answer) == (question, ["on", "2"], None)
+    assert Image.open(next(Path("demo").glob("*.png"))).width > 1000
+    assert next(Path("mesh").glob("*.ply")).stat().st_size > 10_000
+
+
+def test_asking_cancelling_echoing_and_ctrl_c(ros):
+    launch = ros.start(
+        "launch", "eqa_sim", "ask:=false", "namespace:=robot", "speed_mps:=3", "coverage:=0.999"
+    )
+    feedback = []
+    handle = ros.send(Ask, "robot/ask", GOAL, feedback.append)
+    ros.until(lambda: len(feedback) >= 2)
+    assert not ros.send(Ask, "robot/ask", GOAL).accepted
+    handle.cancel_goal_async()
+    outcome = ros.result(handle.get_result_async())
+    assert (outcome.status, outcome.result.reason) == (GoalStatus.STATUS_CANCELED, "cancelled")
+    prediction = outcome.result.prediction
+    assert (prediction.guarantee, "differs in questions" in prediction.note) == ("none", True)
+    assert outcome.result.image.data[:2].tobytes() == b"\xff\xd8"
+
+    echo = ros.start("echo", "--once", "--namespace", "robot")
+    assert echo.wait() == 0
+    assert "step  1: {red, blue, green}" in echo.output and "No answer (cancelled)" in echo.output
+
+    kinds = {
+        "map": OccupancyGrid,
+        "value_map": OccupancyGrid,
+        "frontiers": MarkerArray,
+        "path": PathMessage,
+    }
+    shown = {
+        name: ros.listen(kind, f"robot/explorer/{name}", LATCHED) for name, kind in kinds.items()
+    }
+    ros.until(lambda: all(shown.values()))
+    grid, at = shown["map"][0], shown["path"][0].poses[-1].pose.position
+    origin = grid.info.origin.position
+    assert (
+        grid.data[int((at.y - origin.y) / 0.1) * grid.info.width + int((at.x - origin.x) / 0.1)]
+        == 0
+    )
+    assert set(grid.data) == {-1, 0, 100} and shown["frontiers"][0].markers[0].points
+
+    # Nothing of the simulation may reach a real robot on the same machine.
+    names = [
+        name
+        for name, _ in ros.node.get_topic_names_and_types() + ros.node.get_service_names_and_types()
+    ]
+    moving = [name for name in names if any(part in name for part in ("navigate", "/tf", "camera"))]
+    assert moving and all(name.startswith("/robot/sim/") for name in moving)
+
+    bad = ros.send(Ask, "robot/ask", Ask.Goal(question="Which?", options=["red", "Red"]))
+    assert ros.result(bad.get_result_async()).result.message == "duplicate option 'Red'"
+
+    asking = ros.start("ask", "Which?", "--option", "a", "--option", "b", "--namespace", "robot")
+    ros.until(lambda: "step  1" in asking.output)
+    nodes = launch.children()
+    assert launch.interrupt() == 0
+    assert not any(process.is_running() for process in nodes)
+    asking.wait(30)
+
+
+@pytest.mark.parametrize("how", ["interrupt", "kill"])
+def test_no_node_outlives_a_launch_that_ends_during_start_up(how, ros):
+    launch = ros.start("launch", "eqa_sim")
+    nodes = ros.until(lambda: len(found := launch.children()) == 4 and found)
+    ros.until(lambda: "conformal" in ros.node.get_node_names())
+    launch.interrupt() if how == "interrupt" else launch.popen.kill()
+    _, alive = psutil.wait_procs(nodes, 15)
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+
+def test_a_remapped_camera_is_uncalibrated_and_a_silent_one_is_named(ros):
+    ros.start_node(
+        "simulator",
+        "-r",
+        "__ns:=/real",
+        "-r",
+        "/tf:=tf",
+        "-r",
+        "/tf_static:=tf_static",
+        ask="false",
+        seed=1,
+    )
+    ros.start_node("simulator", ask="false", seed=2)
+    ros.start_node("scorer")
+    ros.start_node("conformal")
+    topics = [f"camera/{s}/{t}" for s in ("color", "depth") for t in ("image_raw", "camera_info")]
+    remaps = [
+        word
+        for name in (*topics, "/tf", "/tf_static")
+        for word in ("-r", f"{name}:=/real/{name.lstrip('/')}")
+    ]
+    ros.start_node("explorer", *remaps, simulated="true", motion="nav2", camera_timeout_s=60)
+    question, feedback = Simulator(2).question, []
+    handle = ros.send(
+        Ask, "ask", Ask.Goal(question=question.text, options=question.options), feedback.append
+    )
+    prediction = ros.until(lambda: feedback)[0].feedback.prediction
+    assert (prediction.guarantee, "differs in domain" in prediction.note) == ("uncalibrated", True)
+    handle.cancel_goal_async()
+
+    ros.start_node("explorer", "-r", "__ns:=/blind", "-r", "score:=/score", camera_timeout_s=0.5)
+    result = ros.result(ros.send(Ask, "blind/ask", GOAL).get_result_async()).result
+    assert result.reason == "sensor failure" and "/blind/camera/color/image_raw" in result.message
+
+
+def test_by_default_the_explorer_does_not_move_the_robot(ros):
+    for name, parameters in (("simulator", {"ask": "false"}), ("scorer", {}), ("conformal", {})):
+        ros.start_node(name, **parameters)
+    ros.start_node("explorer", budget=2, camera_timeout_s=60)
+    poses = ros.listen(TFMessage, "/tf")
+    result = ros.result(ros.send(Ask, "ask", GOAL).get_result_async()).result
+    assert (result.reason, result.prediction.step) == ("budget spent", 2)
+    assert len({str(message.transforms[0].transform) for message in poses}) == 1
+
+
+def test_the_simulator_drives_to_reachable_goals_alone(ros):
+    ros.start_node("simulator", ask="false", seed=3)
+    sim, poses = Simulator(3), ros.listen(TFMessage, "/tf", 100)
+    door = sim.home.plan.doors[-1]
+    for goal, frame, status in (
+        (Pose(-1, 1, 0), "map", GoalStatus.STATUS_ABORTED),
+        (door, "odom", GoalStatus.STATUS_ABORTED),
+        (door, "map", GoalStatus.STATUS_SUCCEEDED),
+    ):
+        request = NavigateToPose.Goal(pose=convert.to_pose(goal, Header(frame_id=frame)))
+        assert (
+            ros.result(
+                ros.send(NavigateToPose, "navigate_to_pose", request).get_result_async()
+            ).status
+            == status
+        )
+    places = lambda: [convert.transform_of(m.transforms[0]).translation[:2] for m in poses]  # noqa: E731
+    ros.until(lambda: poses and math.dist(places()[-1], door[:2]) < 1e-6)
+    assert len(poses) > 5 and all(sim.floor.fits(*place) for place in places())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["question:=", "options:=a,b"], "the question is empty"),
+        (["question:=Which?", "options:=a"], "2 to 26 options, and this has 1"),
+        (["question:=Which?", "options:=red, Red"], "duplicate option 'Red'"),
+        (["model:=no/such-model"], "unknown model 'no/such-model'"),
+        (["profile:=broken.json"], "broken profile broken.json"),
+        (["profile:=absent.json"], "can't read the profile absent.json"),
+        (["seed:=seven"], "seed must be a whole number"),
+        (["sead:=7"], "no argument 'sead'"),
+        (["seed=7"], "key:=value"),
+    ],
+)
+def test_bad_arguments_give_one_line(arguments, cause, ros):
+    Path("broken.json").write_text('{"version": 1, "meth')
+    launch = ros.start("launch", "eqa_sim", *arguments)
+    assert launch.wait() == 2
+    assert launch.output.count("\n") == 1 and cause in launch.output
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [([" ", "--option=a", "--option=b"], "empty"), (["Which?", "--option=a"], "this has 1")],
+)
+def test_a_bad_question_is_refused_before_ros_is_asked(words, cause, cli):
+    cli("ask", *words, error=cause)

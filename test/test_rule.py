@@ -1,0 +1,231 @@
+"""Scores, sets and quantiles, against brute force and worked examples."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from generators import camera, dialogue
+from hypothesis import given
+from hypothesis import strategies as st
+from peers import mapie_sets
+from scipy import special, stats
+
+from cr_ros.conformal import Episodes, OfflineAdaptation, Rule, calibrate, evaluate, quantiles
+from cr_ros.conformal.calibration import adapt
+from cr_ros.conformal.learned import FEATURES
+from cr_ros.conformal.rule import Replay
+from cr_ros.conformal.selective import GRID, tally
+from cr_ros.conformal.updaters import Aci, _integral_of_exp_square
+from cr_ros.errors import UserError
+
+rules = st.builds(
+    Rule,
+    st.sampled_from(["refresh", "intersect"]),
+    st.none() | st.tuples(*[st.floats(-2, 2)] * FEATURES),
+)
+
+
+@st.composite
+def episodes(draw):
+    """One episode, on a coarse or a fine lattice of probabilities."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    steps, options = draw(st.integers(1, 7)), draw(st.integers(2, 10))
+    votes = draw(st.sampled_from([1, 4, 1000]))
+    probs = rng.multinomial(votes, rng.dirichlet([0.5] * options, size=steps)) / votes
+    relevance, presence = rng.integers(votes + 1, size=(2, 1, steps)) / votes
+    return Episodes(probs[None], [rng.integers(options)], relevance=relevance, presence=presence)
+
+
+def scores_of(episode, rule):
+    return rule.scores(next(episode.blocks()))[0][..., 0]
+
+
+def play(scores, threshold):
+    for step, row in enumerate(scores, 1):
+        kept = {k for k, score in enumerate(row) if score <= threshold}
+        if len(kept) <= 1 or step == len(scores):
+            return step, kept
+    raise AssertionError
+
+
+@given(episodes(), rules)
+def test_critical_threshold_and_sets_against_brute_force(episode, rule):
+    scores, answer = scores_of(episode, rule), episode.answers[0]
+    candidates = [-math.inf, *np.unique(scores), math.inf]
+    covers = []
+    for threshold in candidates:
+        step, kept = play(scores, threshold)
+        outcome = rule.predict(episode, threshold)
+        assert (outcome.steps[0], set(np.flatnonzero(outcome.sets[0]))) == (step, kept)
+        covers.append(answer in kept)
+    last_miss = max(i for i, covered in enumerate(covers) if not covered)
+    assert rule.critical(episode)[0] == candidates[last_miss + 1]
+
+
+@given(episodes())
+def test_the_paper_score_and_intersection(episode):
+    scores = episode.relevance[0, :, None] * (1 - episode.probs[0])
+    assert np.array_equal(scores_of(episode, Rule()), scores)
+    refreshed, _ = Rule().history(episode, 0.4)
+    intersected, _ = Rule("intersect").history(episode, 0.4)
+    assert np.array_equal(intersected, np.logical_and.accumulate(refreshed, axis=1))
+
+
+def test_the_worked_example():
+    scores = np.array([[0.3, 0.4, 0.9], [0.8, 0.2, 0.7], [0.5, 0.6, 0.9]])
+    assert [0 in play(scores, q)[1] for q in (0.35, 0.45, 0.65, 0.7)] == [True, False, False, True]
+    replay = Replay(np.array([[0.4], [0.7], [np.inf]]), scores[:, :1], None, None)
+    assert replay.critical() == [0.7]
+
+
+@given(episodes(), rules)
+def test_no_score_looks_ahead(episode, rule):
+    whole = scores_of(episode, rule)
+    for steps in range(1, episode.budget):
+        assert np.array_equal(scores_of(episode.limited(steps), rule), whole[:steps])
+
+
+@given(episodes(), rules, st.integers(0, 3), st.integers(0, 9), st.sampled_from([0, 7, math.nan]))
+def test_padding_changes_nothing(episode, rule, steps, options, junk):
+    _, length, count = episode.probs.shape
+    pad = lambda x, *widths: np.pad(x, [(0, 0), *((0, w) for w in widths)], constant_values=junk)  # noqa: E731
+    padded = Episodes(
+        pad(episode.probs, steps, options),
+        episode.answers,
+        relevance=pad(episode.relevance, steps),
+        presence=pad(episode.presence, steps),
+        lengths=[length],
+        option_counts=[count],
+    )
+    assert rule.critical(padded) == rule.critical(episode)
+    assert rule.worst(padded) == rule.worst(episode)
+    assert tally(padded, rule) == tally(episode, rule)
+    for threshold in (*np.unique(scores_of(episode, rule)), math.inf):
+        a, b = rule.predict(episode, threshold), rule.predict(padded, threshold)
+        assert (a.steps, a.best_guess) == (b.steps, b.best_guess)
+        assert np.array_equal(np.flatnonzero(a.sets), np.flatnonzero(b.sets))
+
+
+def test_padding_does_not_change_the_fitted_weights(rng):
+    plain = camera(150, rng)
+    padded = Episodes(
+        np.pad(plain.probs, [(0, 0), (0, 5), (0, 3)]),
+        plain.answers,
+        relevance=np.pad(plain.relevance, [(0, 0), (0, 5)]),
+        presence=np.pad(plain.presence, [(0, 0), (0, 5)]),
+        lengths=plain.lengths,
+        option_counts=plain.option_counts,
+    )
+    assert calibrate(padded).rule.weights == pytest.approx(calibrate(plain).rule.weights)
+
+
+def test_an_episode_scores_the_same_alone_and_in_a_batch(rng):
+    batch = dialogue(700, rng, options=12)
+    rule = calibrate(batch).rule
+    assert rule.weights
+    assert [rule.critical(batch[i])[0] for i in range(700)] == rule.critical(batch).tolist()
+
+
+@given(episodes(), rules)
+def test_the_selective_tally_against_brute_force(episode, rule):
+    sets = [play(scores_of(episode, rule), q)[1] for q in GRID]
+    counts = tally(episode, rule)
+    assert counts.answered == [len(kept) == 1 for kept in sets]
+    assert counts.right == [kept == {episode.answers[0]} for kept in sets]
+
+
+@given(st.integers(1, 2000), st.integers(1, 999))
+def test_ranks_are_exact(n, per_mille):
+    coverage = per_mille / 1000
+    rank = math.ceil(Fraction(per_mille, 1000) * (n + 1))
+    assert quantiles.marginal_rank(n, coverage) == rank
+    scores = np.arange(1.0, n + 1)
+    assert quantiles.marginal(scores, coverage, np.ones(n)) == (rank if rank <= n else math.inf)
+    assert (n >= quantiles.episodes_needed(coverage)) == (rank <= n)
+    k = quantiles.pac_rank(n, coverage, 0.0501)
+    assert stats.binom.sf(k - 1, n, coverage) <= 0.0501 < stats.binom.sf(k - 2, n, coverage)
+
+
+def test_groups_weigh_equally():
+    # One house of 90 easy episodes must not outvote nine hard houses.
+    scores = np.array([0.1] * 90 + [0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9])
+    assert quantiles.marginal(scores, 0.8, np.array([90] * 90 + [1] * 9)) == 0.85
+
+
+def against_mapie(n, coverage, rng):
+    data = camera(n + 4000, rng, steps=1)
+    probs, answers = data.probs[:, 0], data.answers
+    profile = calibrate(Episodes(probs[:n], answers[:n]), coverage)
+    return profile, Episodes(probs[n:]), mapie_sets(probs[:n], answers[:n], probs[n:], coverage)
+
+
+@pytest.mark.parametrize("n", [19, 20, 99, 100, 555, 1000])
+@pytest.mark.parametrize("coverage", [0.5, 0.8, 0.9])
+def test_one_step_sets_are_mapies(n, coverage, rng):
+    profile, test, theirs = against_mapie(n, coverage, rng)
+    assert np.array_equal(profile.predict(test).sets, theirs)
+
+
+def test_mapie_is_one_rank_more_cautious_where_float_error_lifts_its_ceiling(rng):
+    assert math.ceil(100 * (1 - 0.45)) == 56
+    profile, test, theirs = against_mapie(99, 0.55, rng)
+    assert profile.threshold() == quantiles.ranked(profile.scores, 55)
+    assert np.array_equal(
+        profile.rule.predict(test, quantiles.ranked(profile.scores, 56)).sets, theirs
+    )
+    assert profile.predict(test).sets.sum() < theirs.sum()
+
+
+def test_a_miss_widens_the_sets():
+    scores = np.linspace(0, 1, 1000).tolist()
+    missed, covered = Aci(scores, 0.9), Aci(scores, 0.9)
+    missed.update(0.5, missed=True)
+    covered.update(0.5, missed=False)
+    assert (missed.level, covered.level) == pytest.approx((0.01, 0.11))
+    assert missed.threshold > Aci(scores, 0.9).threshold > covered.threshold
+
+
+@pytest.mark.parametrize("z", [-3, -0.2, 0, 0.5, 4])
+def test_erfi(z):
+    assert _integral_of_exp_square(z) == pytest.approx(math.sqrt(math.pi) / 2 * special.erfi(z))
+
+
+@pytest.mark.parametrize("updater", ["aci", "mvp", "magl-d"])
+def test_adapting_live_equals_adapting_from_traces(updater, rng):
+    stored = camera(200, rng)
+    live = OfflineAdaptation(stored[:40], 0.9, updater=updater)
+    for row in range(40, 200):
+        stop = live.rule.predict(stored[row], live.threshold).steps[0]
+        live.update(stored[row].limited(stop))
+    replayed = adapt(stored, 0.9, Rule(), updater)
+    assert live.alphas == replayed.alphas
+    assert live.profile().threshold() == replayed.profile().threshold()
+
+
+def test_metrics_by_hand():
+    sure, unsure, split = [0.9, 0.05, 0.05], [0.34, 0.33, 0.33], [0.5, 0.5, 0.0]
+    profile = calibrate(Episodes([[split, split]] * 9, [0] * 9))
+    assert profile.threshold() == 0.5
+    test = Episodes([[sure, sure], [split, sure], [split, split], [unsure, sure]], [0, 1, 1, 0])
+    values = {name: e.value for name, e in evaluate(test, profile).estimates().items()}
+    assert values == pytest.approx(
+        {
+            "coverage": 2 / 4,
+            "answered": 2 / 4,
+            "accuracy_when_answered": 1 / 2,
+            "best_guess_accuracy": 2 / 4,
+            "specificity": 1 - (1 + 1 + 2 + 0) / 4 / 3,
+            "efficiency": 1 - (1 + 2 + 2 + 1) / 4 / 2,
+            "empty": 1 / 4,
+        }
+    )
+    wilson = stats.binomtest(2, 4).proportion_ci(method="wilson")
+    assert evaluate(test, profile).coverage[1:] == pytest.approx(wilson)
+
+
+@pytest.mark.parametrize("score", ["paper", "learned"])
+def test_evaluating_the_calibration_arrays_is_refused(score, rng):
+    data = camera(60, rng)
+    with pytest.raises(UserError, match="also used for calibration"):
+        evaluate(data, calibrate(data, score=score))
