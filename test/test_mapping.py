@@ -22,8 +22,8 @@ FLOOR = ((-9, -9, -1), (9, 9, 0))
 WALL_AHEAD = ((4.02, -9, 0), (4.2, 9, 2.5))
 
 
-def mapped(boxes, *poses, height_m=1.3, seed="0"):
-    world, planner = BoxWorld(boxes), Planner(0.18, height_m, seed)
+def mapped(boxes, *poses, height_m=1.3):
+    world, planner = BoxWorld(boxes), Planner(0.18, height_m, "0")
     for pose in poses or [Pose(0, 0, 0)]:
         planner.integrate(frame := world.look(pose))
     return planner, frame
@@ -83,18 +83,15 @@ def test_directions_are_marked_on_the_floor_that_they_stand_for():
         assert (frame.map_from_camera @ (*seen, 1))[:3] == pytest.approx((*point, 0), abs=0.03)
 
 
-@pytest.mark.parametrize("side", [1, -1])
-def test_semantic_value_steers_the_robot(side):
-    around = [Pose(0, 0, turn * math.pi / 3) for turn in range(6)]
+def test_semantic_value_steers_the_robot():
     walls = [((s, -9, 0), (s + 1, 9, 3)) for s in (-9, 8)]
     walls += [((-9, s, 0), (9, s + 1, 3)) for s in (-9, 8)]
-    toward = 0
-    for seed in range(10):
-        planner, _ = mapped([FLOOR, *walls], *around, seed=str(seed))
-        points = np.array([(0, 3.5 * side), (0, -3.5 * side), (3.5, 0)])
-        planner.values.paint(points, np.array([1.0, 0, 0]), 0.5)
-        toward += planner.plan().goal.y * side > 1
-    assert toward >= 8
+    mean_y = []
+    for values in ([1.0, 0, 0], [0, 1.0, 0]):
+        planner, _ = mapped([FLOOR, *walls], *(Pose(0, 0, n * math.pi / 3) for n in range(6)))
+        planner.values.paint(np.array([(0, 3.5), (0, -3.5), (3.5, 0)]), np.array(values), 0.5)
+        mean_y.append(np.mean([planner.plan().goal.y for _ in range(40)]))
+    assert mean_y[0] > 1 and mean_y[1] < -1
 
 
 def test_a_refused_goal_is_not_tried_again():

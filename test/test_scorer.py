@@ -47,7 +47,7 @@ def test_a_good_view_gives_the_answer_and_a_bad_one_says_that_it_is_bad(vlm, vie
 
 
 def test_the_tuned_path_gives_what_plain_transformers_gives(vlm, views):
-    ahead, left, _, question, _ = views
+    ahead, _, _, question, _ = views
     plain = Scorer(load_vlm(MODEL, precision="float32", tuned=False), "letters", rotations=1)
     expected = vars(plain.score(ahead, question, PIXELS))
     del plain

@@ -1,17 +1,14 @@
 import collections
 import itertools
 import math
-from random import Random
 
 import numpy as np
 import pytest
 
 from cr_ros.geometry import Pose
 from cr_ros.sim import inventory
-from cr_ros.sim.contents import draw_contents
 from cr_ros.sim.floorplan import doorway
-from cr_ros.sim.home import generate
-from cr_ros.sim.questions import draw_riddle
+from cr_ros.sim.home import draw_facts, generate
 from cr_ros.sim.simulator import Simulator
 
 
@@ -92,7 +89,7 @@ def test_rooms_are_furnished_without_overlap_or_blocked_doors(homes):
 
 def test_the_best_blind_rule_is_at_chance():
     def riddles(seeds):
-        return [draw_riddle(rng := Random(seed), draw_contents(rng)) for seed in seeds]
+        return [draw_facts(seed)[2] for seed in seeds]
 
     seen = collections.Counter((r.text, r.answer) for r in riddles(range(20_000)))
     test = riddles(range(20_000, 30_000))

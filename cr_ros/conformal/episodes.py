@@ -132,17 +132,23 @@ class Episodes:
         size = max(_BLOCK_CELLS // (steps * options), 16)
         for start in range(0, len(self), size):
             rows = slice(start, start + size)
-            probs = np.ascontiguousarray(self.probs[rows].transpose(1, 2, 0))
+            probs = self.probs[rows].transpose(1, 2, 0)
+            if steps > 1 or options < 8:  # One wide step vectorises as it lies.
+                probs = np.ascontiguousarray(probs)
             presence = relevance = np.ascontiguousarray(self.relevance[rows].T)[:, None]
             if self.presence is not None:
                 presence = np.ascontiguousarray(self.presence[rows].T)[:, None]
                 presence = np.where(np.isnan(presence), relevance, presence)
-            real = np.arange(options)[:, None] < self.option_counts[rows]
-            taken = np.arange(steps)[:, None, None] < self.lengths[rows]
-            if not (real.all() and taken.all()):
-                probs = np.where(real & taken, probs, 0)
-                relevance, presence = np.where(taken, relevance, 0), np.where(taken, presence, 0)
-            yield Block(rows, probs, relevance, presence, None if real.all() else real)
+            real, counts = None, self.option_counts[rows]
+            if counts.min() < options:
+                real = np.arange(options)[:, None] < counts
+                probs = np.where(real, probs, 0)
+            if self.lengths[rows].min() < steps:
+                taken = np.arange(steps)[:, None, None] < self.lengths[rows]
+                probs, relevance, presence = (
+                    np.where(taken, values, 0) for values in (probs, relevance, presence)
+                )
+            yield Block(rows, probs, relevance, presence, real)
 
     def _check(self) -> None:
         _, steps, options = self.probs.shape

@@ -55,7 +55,7 @@ class Rule(msgspec.Struct, frozen=True):
         """Scores (NaN at padded options) and beliefs, as (steps, options, episodes)."""
         if self.weights is None:
             belief = block.probs
-            scores = block.relevance * (1 - belief)
+            scores = _paper_score(block.relevance, belief)
         else:
             belief = learned.posterior(block, self.weights)
             scores = 1 - belief
@@ -95,7 +95,11 @@ class Rule(msgspec.Struct, frozen=True):
 
     def worst(self, episodes: Episodes) -> Array:
         """The true option's highest score in each episode; infinite if unlabelled or broken."""
-        worst = [_true(episodes, b, self.scores(b)[0]).max(axis=0) for b in episodes.blocks()]
+        if self.weights is None and episodes.probs.shape[1] == 1:  # The other options play no part.
+            true = episodes.probs[np.arange(len(episodes)), 0, episodes.answers]
+            worst = [_paper_score(episodes.relevance[:, 0], true)]
+        else:
+            worst = [_true(episodes, b, self.scores(b)[0]).max(axis=0) for b in episodes.blocks()]
         return np.where(episodes.usable, np.concatenate(worst), np.inf)
 
     def replays(self, episodes: Episodes) -> Iterator[Replay]:
@@ -109,6 +113,12 @@ class Rule(msgspec.Struct, frozen=True):
             last = np.arange(len(second))[:, None] >= episodes.lengths[block.rows] - 1
             limit = learned.running(np.maximum, np.where(last, np.inf, second))
             yield Replay(limit, _true(episodes, block, scores), least, second)
+
+
+def _paper_score(relevance: Array, probs: Array) -> Array:
+    scores = 1 - probs
+    scores *= relevance
+    return scores
 
 
 def _true(episodes: Episodes, block: Block, scores: Array) -> Array:

@@ -106,7 +106,7 @@ class Scorer:
             thirds = np.clip(3 * pixels[:, 0] // image.shape[1], 0, 2).tolist()
             prompts += [prompts[-1]._replace(strip=(n / 3, (n + 1) / 3)) for n in thirds]
 
-        rotated = [_answer_prompt(question, shift) for shift in shifts]
+        rotated = [answer_prompt(question, shift) for shift in shifts]
         answers = self._vlm.probabilities(images, rotated + prompts)
         probs = np.mean([np.roll(answers.pop(0), shift) for shift in shifts], axis=0)
         yes = [float(answer[0]) for answer in answers]
@@ -117,7 +117,7 @@ class Scorer:
         return Scores(probs, yes[0], yes[2] if subject else None, local / local.sum(), yes[1])
 
 
-def _answer_prompt(question: Question, shift: int) -> Prompt:
+def answer_prompt(question: Question, shift: int = 0) -> Prompt:
     options = question.options[shift:] + question.options[:shift]
     letters = tuple(ascii_uppercase[: len(options)])
     listed = "\n".join(f"{a}. {b.strip()}" for a, b in zip(letters, options, strict=True))

@@ -35,10 +35,15 @@ class Home:
         return [i for i, piece in enumerate(self.pieces) if (piece.name, piece.host) == wanted]
 
 
-def generate(seed: int) -> Home:
+def draw_facts(seed: int) -> tuple[Random, Contents, Riddle]:
+    """What a home holds and what is asked about it, with the generator to lay it out by."""
     rng = Random(f"home {seed}")
     contents = draw_contents(rng)
-    riddle = draw_riddle(rng, contents)
+    return rng, contents, draw_riddle(rng, contents)
+
+
+def generate(seed: int) -> Home:
+    rng, contents, riddle = draw_facts(seed)
     # Only the layout is drawn again, so answers that are hard to fit stay as likely as the rest.
     while True:
         plan = draw_floorplan(rng, contents.rooms)

@@ -1,0 +1,87 @@
+"""The paper's four prompts on two images: the tuned path against plain transformers passes."""
+
+import argparse
+import time
+
+import numpy as np
+
+from cr_ros.mapping.planner import Planner
+from cr_ros.mapping.values import directions
+from cr_ros.models.load import load_vlm
+from cr_ros.models.scorer import Scorer
+from cr_ros.settings import ScorerSettings
+from cr_ros.sim.simulator import HEIGHT_M, RADIUS_M, Simulator
+
+
+class Recorder:
+    """Stands in front of a model, and keeps what the scorer asks of it."""
+
+    def __init__(self, vlm):
+        self.name, self.revision, self.precision = vlm.name, vlm.revision, vlm.precision
+        self._vlm, self.asked = vlm, []
+
+    def probabilities(self, images, prompts):
+        self.asked.append((images, prompts))
+        return self._vlm.probabilities(images, prompts)
+
+
+def view(seed):
+    """The first view with three directions, from the fifth step on."""
+    sim, planner = Simulator(seed), Planner(RADIUS_M, HEIGHT_M, str(seed))
+    for step in range(30):
+        planner.integrate(frame := sim.look())
+        _, pixels = directions(planner.grid, frame)
+        if step >= 4 and len(pixels) == 3:
+            break
+        sim.go(planner.plan().goal)
+    return frame.color, sim.question, pixels
+
+
+def timed(function, *arguments):
+    started = time.perf_counter()
+    return function(*arguments), time.perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--views", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=400_000)
+    parser.add_argument("--model", default=ScorerSettings().model)
+    args = parser.parse_args()
+    views = [view(seed) for seed in range(args.seed, args.seed + args.views)]
+    tuned = load_vlm(args.model)
+    models = {
+        "plain float32": load_vlm(args.model, precision="float32", tuned=False),
+        "tuned float32": load_vlm(args.model, precision="float32"),
+    }
+    if tuned.precision != "float32":
+        models[f"plain {tuned.precision}"] = load_vlm(args.model, tuned=False)
+        models[f"tuned {tuned.precision}"] = tuned
+
+    recorder = Recorder(tuned)
+    for case in views:
+        Scorer(recorder, "letters", rotations=1).score(*case)
+    # Presence is not among the paper's prompts.
+    steps = [(i, [p for p in ps if not p.text.endswith("image?")]) for i, ps in recorder.asked]
+    assert all((len(images), len(prompts)) == (2, 4) for images, prompts in steps)
+    runs = {name: [] for name in models}
+    for step in [steps[0], *steps]:  # The first warms up.
+        for name, model in models.items():
+            runs[name].append(timed(model.probabilities, *step))
+    seconds = {name: np.mean([s for _, s in found[1:]]) for name, found in runs.items()}
+    probs = {name: np.concatenate([np.concatenate(p) for p, _ in r]) for name, r in runs.items()}
+    for name in models:
+        speed, change = (
+            seconds["plain float32"] / seconds[name],
+            probs[name] - probs["plain float32"],
+        )
+        print(
+            f"{name:16}{seconds[name]:6.2f} s {speed:5.1f}x  "
+            f"largest change in p {abs(change).max():.3f}"
+        )
+    default = np.mean([timed(Scorer(tuned).score, *case)[1] for case in views])
+    print(f"the default step (one image, rotations, presence, three strips): {default:.2f} s")
+
+
+if __name__ == "__main__":
+    main()

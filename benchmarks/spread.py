@@ -1,0 +1,42 @@
+"""How much a profile's true coverage varies with its 300 calibration episodes, at target 0.9.
+
+The episodes are drawn with replacement from a population, on which coverage is then exact.
+"""
+
+import numpy as np
+from generators import GENERATORS
+
+from cr_ros.conformal import calibrate, load
+from cr_ros.share import config_folder
+
+METHODS = {"replay": {}} | {
+    f"adaptive, {updater}": {"method": "adaptive", "updater": updater}
+    for updater in ("aci", "mvp", "magl-d")
+}
+
+
+def coverage(population, threshold, rule):
+    sets = rule.predict(population, threshold).sets
+    return sets[np.arange(len(sets)), population.answers].mean()
+
+
+def main():
+    rng, folder = np.random.default_rng(7), config_folder() / "traces"
+    shipped = load(folder / "eqa_sim_calibration.jsonl", folder / "eqa_sim_test.jsonl")
+    shipped.groups = None  # Each draw stands for a home of its own.
+    populations = {"shipped traces": shipped} | {
+        n: make(10_000, rng) for n, make in GENERATORS.items()
+    }
+    print(f"{'mean (SD) over 300 draws':26}", *(f"{name:18}" for name in METHODS))
+    for name, population in populations.items():
+        draws = [population[rng.integers(len(population), size=300)] for _ in range(300)]
+        cells = []
+        for options in METHODS.values():
+            profiles = [calibrate(draw, score="paper", **options) for draw in draws]
+            found = [coverage(population, p.threshold(), p.rule) for p in profiles]
+            cells.append(f"{np.mean(found):.3f} ({np.std(found):.3f})")
+        print(f"{name:26}", *(f"{cell:18}" for cell in cells))
+
+
+if __name__ == "__main__":
+    main()
