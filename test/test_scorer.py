@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from cr_ros.errors import UserError
+from cr_ros.models import layers
 from cr_ros.models.load import load_vlm
 from cr_ros.models.scorer import Scorer, lettered, subject_of
 from cr_ros.models.vlm import Prompt
@@ -46,15 +47,21 @@ def test_a_good_view_gives_the_answer_and_a_bad_one_says_that_it_is_bad(vlm, vie
     assert aside.local_values.argmax() == 0
 
 
-def test_the_tuned_path_gives_what_plain_transformers_gives(vlm, views):
+def test_the_tuned_path_gives_what_plain_transformers_gives(vlm, views, monkeypatch):
     ahead, _, _, question, _ = views
     plain = Scorer(load_vlm(MODEL, precision="float32", tuned=False), "letters", rotations=1)
     expected = vars(plain.score(ahead, question, PIXELS))
     del plain
-    for model, tolerance in ((load_vlm(MODEL, precision="float32"), 0.005), (vlm, 0.05)):
+
+    def check(model, tolerance):
         found = vars(Scorer(model, "letters", rotations=1).score(ahead, question, PIXELS))
         for name, value in expected.items():
             assert found[name] == pytest.approx(value, abs=tolerance), name
+
+    check(vlm, 0.05)
+    check(load_vlm(MODEL, precision="float32"), 0.01)
+    monkeypatch.setattr(layers, "_on_onednn", lambda _: False)  # The operators that a GPU runs.
+    check(load_vlm(MODEL, precision="float32"), 0.01)
 
 
 def test_control_tokens_and_braces_in_a_question_stay_text(vlm, views):

@@ -216,6 +216,30 @@ def test_evaluation_keeps_to_the_calibrated_budget(cli, make, good):
     cli("evaluate", TEST, "--profile", "p.json", "--budget", 4, error="cut short at 4 of 12")
 
 
+def test_evaluation_takes_episodes_that_all_ran_out_early(cli, make, good):
+    write(TRACE, good)
+    make()
+    write(
+        TEST,
+        [
+            good[0]
+            | {"id": "new", "steps": [{"probs": [0.25] * 4, "relevance": 0}], "end": "exhausted"}
+        ],
+    )
+    result = json.loads(cli("evaluate", TEST, "--profile", "p.json", "--json"))
+    assert (result["coverage"], result["efficiency"]) == (1, pytest.approx(11 / 12))
+    assert result["accuracy_when_answered"] is None
+
+
+def test_evaluation_claims_nothing_for_more_options_than_were_calibrated(cli, make, good, rng):
+    write(TRACE, good)
+    make()
+    write(TEST, lines(camera(20, rng, options=8), "wide"))
+    assert "(none): the profile was calibrated on 4 to 4" in cli(
+        "evaluate", TEST, "--profile", "p.json"
+    )
+
+
 def test_another_precision_is_served_only_once_measured(make, good, rng):
     write(TRACE, [line | {"setup": {"precision": "a"}} for line in good])
     assert make().mismatches({"precision": "b"}) == ["precision"]
@@ -262,7 +286,7 @@ def test_a_broken_profile(spoil, cause, cli, make, good):
 
 
 def test_a_reformatted_profile_still_opens(make, good):
-    write(TRACE, good)
+    write(TRACE, [line | {"setup": {"z": 1, "a": 2}} for line in good])
     profile = make()
     text = json.dumps(json.loads(Path("p.json").read_text()), indent=4, sort_keys=True)
     Path("p.json").write_text(text, "utf-8-sig", newline="\r\n")

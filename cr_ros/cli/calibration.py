@@ -64,7 +64,8 @@ def evaluate(args: Any) -> None:
         raise UserError("no shipped profile matches the setup of these traces; pass --profile")
     metrics = conformal.evaluate(episodes, profile, args.coverage, force=args.force)
     target, threshold = args.coverage or profile.coverage, profile.threshold(args.coverage)
-    guarantee = "none" if profile.mismatches(episodes.setup) else profile.guarantee
+    doubt = profile.doubt_about(episodes.setup, episodes.option_counts)
+    guarantee = "none" if doubt else profile.guarantee
     if args.json:
         fields: dict[str, Any] = {"episodes": metrics.episodes, "unusable": metrics.unusable}
         for name, estimate in metrics.estimates().items():
@@ -74,12 +75,11 @@ def evaluate(args: Any) -> None:
         fields |= {"target": target, "guarantee": guarantee, "profile": profile.id}
         print(json.dumps(fields | {"threshold": threshold if threshold < math.inf else None}))
         return
-    print(
-        f"{metrics.episodes} episodes under profile {profile.id}, target {target:g} ({guarantee})"
-    )
+    print(f"{metrics.episodes} episodes under profile {profile.id}, target {target:g}")
     for name, (value, low, high) in metrics.estimates().items():
         figure = "     -" if math.isnan(value) else f"{value:6.1%}   ({low:.1%} to {high:.1%})"
         print(f"  {name.replace('_', ' '):24}{figure}")
     print("The intervals are at 95%.")
+    print(f"Guarantee ({guarantee}): {doubt or profile.promise(target)}.")
     if metrics.unusable:
         print(f"{metrics.unusable} unlabelled or broken episodes count as misses.")

@@ -36,13 +36,13 @@ class OfflineAdaptation:
 
     def update(self, episodes: Episodes) -> None:
         """Take episodes in the order played, each up to where it stopped or further."""
-        row = 0
+        row, cut = 0, episodes.cut
         for replay in self.rule.replays(episodes):
             for limits, scores in zip(
                 replay.limit.T.tolist(), replay.score.T.tolist(), strict=True
             ):
                 threshold = self.threshold
-                if episodes.cut[row]:
+                if cut[row]:
                     one = episodes[row]
                     refuse_cut(one, self.rule.predict(one, threshold).sets.sum(axis=1) > 1)
                 score = scores[min(bisect_right(limits, threshold), limits.index(math.inf))]

@@ -72,8 +72,8 @@ class Episodes:
             for name, values in (("groups", groups), ("ids", ids), ("kinds", kinds))
         )
         self.setup, self.budget = setup, steps
-        # Set by `load`: episodes whose logs end early, and those that were free to.
-        self.cut, self.enrolled = np.broadcast_to(False, n), np.broadcast_to(True, n)
+        # `load` knows more about which episodes ran out of things to try, and which had to run on.
+        self.exhausted, self.enrolled = self.lengths < steps, np.broadcast_to(True, n)
         self._rows, self._place = np.arange(n), place
         self._check()
 
@@ -95,16 +95,21 @@ class Episodes:
         return self._place(int(self._rows[row]))
 
     def limited(self, budget: int) -> "Episodes":
-        """The same episodes under a budget of fewer steps."""
+        """The same episodes under another budget."""
         part = copy.copy(self)
         part.probs, part.relevance = self.probs[:, :budget], self.relevance[:, :budget]
         part.presence = None if self.presence is None else self.presence[:, :budget]
-        part.lengths, part.budget = np.minimum(self.lengths, budget), min(budget, self.budget)
-        part.cut = self.cut & (self.lengths < budget)
+        part.lengths, part.budget = np.minimum(self.lengths, budget), budget
+        part.exhausted = self.exhausted & (self.lengths <= budget)
         part.broken = self.broken & (self.lengths < budget)
         if self.setup and "budget" in self.setup:
             part.setup = self.setup | {"budget": part.budget}
         return part
+
+    @property
+    def cut(self) -> Array:
+        """The episodes that end before the budget, for no known reason."""
+        return np.asarray((self.lengths < self.budget) & ~self.exhausted & ~self.broken)
 
     @property
     def usable(self) -> Array:

@@ -129,9 +129,8 @@ class _Columns:
         )
         if budget is not None and budget < 1:
             raise UserError(f"the budget must be 1 step or more, not {budget}")
-        episodes.budget = max(self._budget or shape[1], budget or 0)
-        whole = np.array([end is End.EXHAUSTED or (complete and end is None) for end in ends])
-        episodes.cut = (lengths < episodes.budget) & ~whole & ~episodes.broken
+        episodes.budget = self._budget or shape[1]
+        episodes.exhausted = np.array([e is End.EXHAUSTED or (complete and not e) for e in ends])
         episodes.enrolled = np.array(enrolled)
         return episodes.limited(budget) if budget else episodes
 

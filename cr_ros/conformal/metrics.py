@@ -53,13 +53,9 @@ def evaluate(
     if not episodes.usable.any():
         raise UserError(f"{episodes.place(0)}: answer: no episode has one; run `cr-ros label`")
     episodes = episodes.limited(profile.budget)
-    cut = episodes.cut | (
-        (episodes.lengths == episodes.budget) & (episodes.budget < profile.budget)
-    )
-    episodes.budget = profile.budget
     outcomes = profile.predict(episodes, coverage)
     # A log that ends early will do where this profile stops within it.
-    refuse_cut(episodes, cut & (outcomes.sets.sum(axis=1) > 1) & ~episodes.broken)
+    refuse_cut(episodes, episodes.cut & (outcomes.sets.sum(axis=1) > 1))
     return measure(episodes, outcomes)
 
 

@@ -17,6 +17,7 @@ from cr_ros.conformal.records import Record, Setup
 from cr_ros.conformal.rule import Outcomes, Rule
 from cr_ros.errors import UserError
 from cr_ros.files import replacing
+from cr_ros.geometry import Array
 
 VERSION = 1
 Method = Literal["replay", "split", "adaptive"]
@@ -120,14 +121,21 @@ class Profile(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True, eq=Fa
 
     def doubt(self, record: Record) -> str:
         """Why the guarantee doesn't reach to an episode; empty if it does."""
-        keys = self.mismatches(record.setup) or ["budget"] * (record.budget != self.budget)
-        if keys:
-            return f"the threshold is borrowed from a setup that differs in {', '.join(keys)}"
-        if not self.options[0] <= len(record.options) <= self.options[1]:
-            return "the profile was calibrated on {} to {} options".format(*self.options)
+        if doubt := self.doubt_about(record.setup, np.array([len(record.options)])):
+            return doubt
+        if record.budget != self.budget:
+            return f"the profile was calibrated on a budget of {self.budget} steps"
         ids, groups = self.used
         if str(record.id) in ids or (record.group is not None and str(record.group) in groups):
             return "this episode, or its group, was used for calibration"
+        return ""
+
+    def doubt_about(self, setup: Setup | None, option_counts: Array) -> str:
+        """Why the guarantee doesn't reach to a kind of episodes; empty if it does."""
+        if keys := self.mismatches(setup):
+            return f"the threshold is borrowed from a setup that differs in {', '.join(keys)}"
+        if option_counts.min() < self.options[0] or option_counts.max() > self.options[1]:
+            return "the profile was calibrated on {} to {} options".format(*self.options)
         return ""
 
     @functools.cached_property
@@ -173,7 +181,9 @@ def _decode(_: type, values: Any) -> Any:
     return np.array([math.inf if number is None else number for number in numbers])
 
 
-_ENCODER = msgspec.json.Encoder(enc_hook=lambda array: array.astype(float).tolist())
+_ENCODER = msgspec.json.Encoder(
+    enc_hook=lambda array: array.astype(float).tolist(), order="deterministic"
+)
 
 
 def provenance(*parts: Episodes) -> dict[str, Any]:

@@ -58,7 +58,7 @@ class Rule(msgspec.Struct, frozen=True):
             scores = _paper_score(block.relevance, belief)
         else:
             belief = learned.posterior(block, self.weights)
-            scores = 1 - belief
+            scores = (1 - belief).round(12)  # Ties must stay ties on another machine's exp.
         if self.sets == "intersect":
             learned.running(np.maximum, scores)
         return scores if block.real is None else np.where(block.real, scores, np.nan), belief

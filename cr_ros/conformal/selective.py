@@ -11,7 +11,7 @@ from cr_ros.conformal.rule import Rule
 from cr_ros.geometry import Array
 
 # Evenly spaced in log-odds, from cautious to bold.
-GRID = 1 / (1 + np.exp(np.linspace(-9, 5, 71)))
+GRID = (1 / (1 + np.exp(np.linspace(-9, 5, 71)))).round(8)
 
 
 class Tally(msgspec.Struct, frozen=True):

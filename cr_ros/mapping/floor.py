@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from cr_ros.errors import UserError
 from cr_ros.geometry import Array, Frame, Pose
 from cr_ros.mapping.grid import CELL_M, Grid, Window
 from cr_ros.mapping.tsdf import Tsdf, levels
@@ -34,12 +35,13 @@ class FloorMap:
         self._disc = (np.hypot(gap[:, None], gap) < radius_m + 0.03).astype(np.uint8)
 
     def integrate(self, frame: Frame) -> None:
-        grid = self.grid
+        grid, eye_m = self.grid, frame.map_from_camera[2, 3]
+        if not 0.05 < eye_m < 2.5:
+            raise UserError(f"the camera is at z = {eye_m:.2f} m; the floor must be at z = 0")
         window = self._tsdf.integrate(frame)
         if self._start is None:
             self._start, self._blind_m = frame.pose, min(1.25 * blind_range_m(frame), 1.5)
         surface, empty = grid["surface"][window], grid["empty"][window]
-        eye_m = frame.map_from_camera[2, 3]
         # A tilted camera may not see up to the top of the robot, but it does see at its own level.
         clear = levels(0, eye_m) & self._body
         from_start = self._distance(window, self._start)

@@ -112,7 +112,7 @@ def mark_looked(
         over = False
         for step in range(1, _SIGHT):
             a, b = _ray(i, j, angle, step)
-            if state[a, b] == WALL:
+            if _blocked(state, a, b):
                 break
             over |= state[a, b] == OBSTACLE
             if step >= blind and over:

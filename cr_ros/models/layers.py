@@ -9,7 +9,9 @@ from torch.nn import functional
 
 
 def _on_onednn(x: Tensor) -> bool:
-    return x.is_cpu and torch._C._has_mkldnn and platform.machine() in ("x86_64", "AMD64")
+    if not (x.is_cpu and torch._C._has_mkldnn and platform.machine() in ("x86_64", "AMD64")):
+        return False
+    return x.dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:

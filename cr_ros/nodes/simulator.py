@@ -30,6 +30,7 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
     def __init__(self) -> None:
         super().__init__("simulator", SimulatorSettings)
         self.sim = simulator.Simulator(self.settings.seed)
+        self.sim.look()  # The first view compiles the renderer.
         self._cameras = [
             self.create_publisher(kind, f"camera/{sensor}/{name}", 2)
             for kind, name in ((CameraInfo, "camera_info"), (Image, "image_raw"))

@@ -47,8 +47,8 @@ def render(episodes: Episodes, profile: Profile | None, request: Request) -> str
     else:
         origin = f"{len(tested)} episodes under profile {profile.id}."
     metrics = evaluate(tested, profile, coverage, force=request.force)
-    forced = profile.mismatches(episodes.setup)
-    promise = "None: the profile is for another setup" if forced else profile.promise(coverage)
+    doubt = profile.doubt_about(tested.setup, tested.option_counts)
+    promise = f"none; {doubt}" if doubt else profile.promise(coverage)
     tested, coverage = tested.limited(profile.budget), coverage or profile.coverage
     data = {
         "title": ", ".join(path.name for path in request.traces),

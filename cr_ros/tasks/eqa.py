@@ -8,6 +8,7 @@ import numpy as np
 from cr_ros.conformal.records import End, Setup, Step
 from cr_ros.conformal.views import Snapshot
 from cr_ros.episode import Interrupted
+from cr_ros.errors import UserError
 from cr_ros.geometry import Array, Frame, Pose
 from cr_ros.mapping import drawing, planner
 from cr_ros.mapping.values import directions
@@ -62,7 +63,10 @@ class Explorer:
 
     def observe(self) -> Step:
         frame = self.frame
-        self.planner.integrate(frame)
+        try:
+            self.planner.integrate(frame)
+        except UserError as error:
+            raise Interrupted(End.SENSOR, str(error)) from None
         self.next = None
         points, pixels = directions(self.planner.grid, frame)
         scores = self._scorer.score(frame.color, self._question, pixels)
