@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from cr_ros.errors import UserError
@@ -38,7 +39,7 @@ class Question:
 
 def normal_form(option: str) -> str:
     """Options are the same if they differ only in case and spacing."""
-    return " ".join(option.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", option).casefold().split())
 
 
 def typed_question(text: str, options: str) -> Question | None:

@@ -5,7 +5,7 @@ uint32 step                # From 1. It is 0 if the episode broke before its fir
 string question
 string[] options
 string[] kept              # The prediction set.
-float64[] probabilities    # For each of `options`.
+float64[] probabilities    # For each of `options`: the belief behind `best_guess`.
 string best_guess
 float64 threshold          # Infinite when every option is kept.
 float64 target_coverage

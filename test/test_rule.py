@@ -108,7 +108,7 @@ def test_padding_changes_nothing(episode, rule, steps, options, junk):
 
 
 def test_padding_does_not_change_the_fitted_weights(rng):
-    plain = camera(150, rng)
+    plain = camera(200, rng)
     padded = Episodes(
         np.pad(plain.probs, [(0, 0), (0, 5), (0, 3)]),
         plain.answers,
@@ -201,6 +201,19 @@ def test_adapting_live_equals_adapting_from_traces(updater, rng):
     replayed = adapt(stored, 0.9, Rule(), updater)
     assert live.alphas == replayed.alphas
     assert live.profile().threshold() == replayed.profile().threshold()
+
+
+def test_with_no_answer_the_best_guess_comes_from_the_most_relevant_view():
+    episode = Episodes([[[0.3, 0.7], [0.9, 0.1]]], relevance=[[0.8, 0.1]])
+    outcome = Rule().predict(episode, math.inf)
+    assert (outcome.steps, outcome.best_guess, outcome.probs.tolist()) == (2, 1, [[0.3, 0.7]])
+
+
+@pytest.mark.parametrize("updater", ["mvp", "magl-d"])
+def test_every_updater_starts_warm(updater, rng):
+    test = camera(2000, rng)
+    profiles = (calibrate(camera(40, rng), method="adaptive", updater=updater) for _ in range(20))
+    assert np.mean([evaluate(test, profile).coverage.value for profile in profiles]) > 0.7
 
 
 def test_metrics_by_hand():

@@ -22,7 +22,7 @@ def register(commands: Any) -> None:
     options.add_profile(parser)
     options.add_output(parser, "FILE.html")
     parser.add_argument(
-        "--replays", type=options.whole(0, 1000), default=30, help="episodes to step through (30)"
+        "--replays", type=options.whole(0, 1000), default=20, help="episodes to step through (20)"
     )
 
     parser = options.command(commands, "demo", demo)

@@ -18,7 +18,7 @@ class Outcomes(NamedTuple):
 
     sets: Array  # (episodes, options), True for the options kept
     steps: Array  # Counted from 1.
-    probs: Array  # The belief at that step: the model's own, or the learned posterior.
+    probs: Array  # The belief behind the best guess; see `Rule.predict`.
 
     @property
     def best_guess(self) -> Array:
@@ -70,7 +70,11 @@ class Rule(msgspec.Struct, frozen=True):
         return kept.transpose(2, 0, 1), np.concatenate(beliefs, axis=2).transpose(2, 0, 1)
 
     def predict(self, episodes: Episodes, threshold: float) -> Outcomes:
-        """Stop each episode at its first set of one option or none, else at its last step."""
+        """Stop each episode at its first set of one option or none, else at its last step.
+
+        The belief is that step's. But the paper score forgets, so where it leaves several options
+        the belief is that of the most relevant step.
+        """
         n, steps, options = episodes.probs.shape
         outcomes = Outcomes(np.empty((n, options), bool), np.ones(n, int), np.empty((n, options)))
         for block in episodes.blocks():
@@ -81,9 +85,13 @@ class Rule(msgspec.Struct, frozen=True):
                 continue
             last = np.arange(steps)[:, None] >= episodes.lengths[block.rows] - 1
             stop = ((kept.sum(axis=1) <= 1) | last).argmax(axis=0)
-            at = (stop, slice(None), np.arange(len(stop)))
-            outcomes.sets[block.rows], outcomes.probs[block.rows] = kept[at], belief[at]
-            outcomes.steps[block.rows] = stop + 1
+            source, columns = stop, np.arange(len(stop))
+            final = kept[stop, :, columns]
+            if self.weights is None:
+                latest_best = steps - 1 - block.relevance[::-1, 0].argmax(axis=0)
+                source = np.where(final.sum(axis=1) > 1, np.minimum(latest_best, stop), stop)
+            outcomes.sets[block.rows], outcomes.steps[block.rows] = final, stop + 1
+            outcomes.probs[block.rows] = belief[source, :, columns]
         return outcomes
 
     def critical(self, episodes: Episodes) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import cycle, islice
 from random import Random
 from typing import Literal, Protocol
 
@@ -57,6 +58,11 @@ class _OnRanks:
         self._scores, self._alpha = SortedList(warm_scores), 1 - coverage
         self._path: list[float] = []
         self._move_to(self._choose())
+        # It starts at rank 0, and would spend its first hundred episodes climbing.
+        for score in islice(cycle(warm_scores), 150):
+            self._learn(self._alpha - (score > self.threshold))
+            self._move_to(self._choose())
+        del self._path[:-1]
 
     def update(self, score: float, missed: bool) -> None:
         self._scores.add(score)

@@ -69,7 +69,6 @@ function plot(title, xName, yName, series, { guide = [], counts = false } = {}) 
 
 const mapValues = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value)]));
-const numbered = (series, first) => mapValues(series, (values) => values.map((value, i) => [i + first, value]));
 
 function showSummary() {
   for (const id of ["title", "origin", "promise", "splits"]) byId(id).textContent = data[id];
@@ -81,8 +80,8 @@ function showSummary() {
   byId("setup").append(...Object.entries(data.setup).map(([name, value]) =>
     row("td", [name, typeof value === "string" ? value : JSON.stringify(value)])));
 
-  const turns = data.turns.coverage.length;
-  byId("turns").append(plot("Coverage and accuracy per turn", "Turn", "Share of episodes", numbered(data.turns, 1),
+  const turns = data.turns.coverage.at(-1)[0];
+  byId("turns").append(plot("Coverage and accuracy per turn", "Turn", "Share of episodes", data.turns,
     { counts: true, guide: [[1, data.target], [turns, data.target]] }));
   byId("kinds").append(row("th", ["Kind", "Episodes", ...Object.values(NAMES)]),
     ...[...data.kinds, ["all", data.metrics]].map(([kind, { episodes, estimates }]) =>
@@ -99,7 +98,7 @@ function showMethods() {
     curve("Answered against coverage", "coverage", "answered"),
     curve("Accuracy against coverage", "coverage", "accuracy_when_answered"),
     curve("Specificity against efficiency", "efficiency", "specificity"),
-    plot("The path of alpha", "Episode of Offline Adaptation", "Alpha", numbered(data.alphas, 0),
+    plot("The path of alpha", "Episode of Offline Adaptation", "Alpha", mapValues(data.alphas, (path) => path.map((value, i) => [i, value])),
       { counts: true, guide: [[0, alpha], [data.alphas.aci.length - 1, alpha]] }));
 }
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from cr_ros.conformal import Episodes, Metrics, Outcomes, Profile, Rule, calibrate, evaluate, traces
+from cr_ros.conformal import Episodes, Metrics, Profile, Rule, calibrate, evaluate, traces
 from cr_ros.conformal.calibration import adapt, full_length, split_by_group
 from cr_ros.conformal.comparison import MOST_GROUPS, Comparison, Recipe, mean_and_error
 from cr_ros.conformal.metrics import measure
@@ -26,6 +26,7 @@ _METHODS: dict[str, dict[str, Any]] = {
 }
 _SPLITS = 10
 _MOST_KINDS = 50
+_MOST_TURNS = 50
 
 
 class Request(NamedTuple):
@@ -93,20 +94,18 @@ def _kinds(episodes: Episodes, profile: Profile, coverage: float) -> list[tuple[
     ]
 
 
-def _turns(episodes: Episodes, profile: Profile, coverage: float) -> dict[str, list[float]]:
+def _turns(episodes: Episodes, profile: Profile, coverage: float) -> dict[str, list[Any]]:
     """The state after each turn. An episode that has stopped keeps its final set."""
-    sets, beliefs = profile.rule.history(episodes, profile.threshold(coverage))
-    stops, rows = profile.predict(episodes, coverage).steps, np.arange(len(episodes))
-    turns: dict[str, list[float]] = {"coverage": [], "best guess right": [], "answered": []}
-    for turn in range(1, sets.shape[1] + 1):
-        steps = np.minimum(stops, turn)
-        state = Outcomes(sets[rows, steps - 1], steps, beliefs[rows, steps - 1])
-        m = measure(episodes, state)
-        for values, estimate in zip(
-            turns.values(), (m.coverage, m.best_guess_accuracy, m.answered), strict=True
-        ):
-            values.append(estimate.value)
-    return turns
+    points: dict[str, list[Any]] = {"coverage": [], "best guess right": [], "answered": []}
+    for turn in (
+        np.unique(np.linspace(1, episodes.budget, _MOST_TURNS).round()).astype(int).tolist()
+    ):
+        part = episodes.limited(turn)
+        m = measure(part, profile.predict(part, coverage))
+        shown = (m.coverage, m.best_guess_accuracy, m.answered)
+        for series, estimate in zip(points.values(), shown, strict=True):
+            series.append((turn, estimate.value))
+    return points
 
 
 def _methods(episodes: Episodes, coverage: float) -> dict[str, Any]:
