@@ -200,7 +200,7 @@ def test_overlap_and_other_setups_are_refused(cli, make, good):
     run = ("evaluate", TEST, "--profile", "p.json")
     write(TEST, [good[3] | {"setup": {"model": "a"}}])
     cli(*run, error=["test.jsonl, line 1: id: 'e3'", "calibration"])
-    write(TEST, [good[3] | {"id": "new", "group": "e4", "setup": {"model": "a"}}])
+    write(TEST, [good[3] | {"id": "new", "group": "E4 ", "setup": {"model": "a"}}])
     cli(*run, error="line 1: group: 'e4'")
     write(TEST, [good[3] | {"id": "new", "setup": {"model": "b"}}])
     cli(*run, error="model is 'b', not 'a'")

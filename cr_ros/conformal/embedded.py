@@ -167,7 +167,7 @@ class Calibrator:
     def _shortfall(self, record: Record, coverage: float) -> str:
         """What it takes to calibrate the setup of this episode."""
         labelled = [r for r in self.fresh(record.setup, record.budget) if r.answer is not None]
-        have = len({(r.id,) if r.group is None else r.group for r in labelled})
+        have = len({r.group_name() or (r.id,) for r in labelled})
         if (missing := episodes_needed(coverage) - have) > 0:
             return f"coverage {coverage} needs {missing} more labelled episodes (`cr-ros label`)"
         return f"{have} episodes are labelled, which is enough for `cr-ros recalibrate`"

@@ -86,7 +86,15 @@ class _Columns:
         answer = record.answer_index()
         self.rows.append(
             (
-                *(place, str(record.id), record.group, record.kind, record.enrolled, end, broken),
+                *(
+                    place,
+                    str(record.id),
+                    record.group_name(),
+                    record.kind,
+                    record.enrolled,
+                    end,
+                    broken,
+                ),
                 *(len(steps), count, UNLABELLED if answer is None else answer),
             )
         )

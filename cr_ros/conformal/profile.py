@@ -126,7 +126,7 @@ class Profile(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True, eq=Fa
         if record.budget != self.budget:
             return f"the profile was calibrated on a budget of {self.budget} steps"
         ids, groups = self.used
-        if str(record.id) in ids or (record.group is not None and str(record.group) in groups):
+        if str(record.id) in ids or record.group_name() in groups:
             return "this episode, or its group, was used for calibration"
         return ""
 

@@ -82,6 +82,10 @@ class Record(msgspec.Struct, omit_defaults=True, kw_only=True):
     setup: Setup | None = None
     steps: list[Step]
 
+    def group_name(self) -> str | None:
+        """Typed as "House 1" or as "house 1", it is one house."""
+        return None if self.group is None else normal_form(str(self.group))
+
     def answer_index(self) -> int | None:
         return None if self.answer is None else self.index_of(self.answer)
 

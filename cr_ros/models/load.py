@@ -1,5 +1,6 @@
 """Finds a model by name or folder, and picks the device, the precision and the code path."""
 
+import gc
 import hashlib
 import os
 from pathlib import Path
@@ -78,16 +79,25 @@ def load_vlm(name: str, device: str = "auto", precision: str = "auto", tuned: bo
             else torch.cpu._is_avx512_bf16_supported()
         )
         precision = "bfloat16" if native else "float32"
+    like = torch.empty(0, dtype=getattr(torch, precision), device=device)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
         # One tile per image: SmolVLM's default of 13 takes 13 times as long.
         processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
+        tuned = tuned and smolvlm.supports(
+            transformers.AutoConfig.from_pretrained(folder), processor
+        )
         model = transformers.AutoModelForImageTextToText.from_pretrained(
-            folder, dtype=getattr(torch, precision)
-        ).to(device)
+            folder, dtype="auto" if tuned else like.dtype
+        )
     except (OSError, ValueError, ImportError) as error:
         cause = _first_line(error)
         raise UserError(f"'{name}' does not load as a vision-language model: {cause}") from error
-    backend = smolvlm.SmolVlm if tuned and smolvlm.supports(model.config, processor) else PlainVlm
-    return backend(model, processor, name.partition("@")[0], _revision(folder))
+    identity = name.partition("@")[0], _revision(folder)
+    if not tuned:
+        return PlainVlm(model.to(device), processor, *identity)
+    vlm = smolvlm.SmolVlm(model, processor, *identity, like)
+    del model
+    gc.collect()  # The model has reference cycles, and holds the checkpoint in memory.
+    return vlm

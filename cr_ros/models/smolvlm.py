@@ -43,27 +43,32 @@ def _preprocess(image: Array, settings: Any) -> Tensor:
 
 
 class SmolVlm:
-    """Takes `model` apart: its weights move into fused layers."""
+    """Takes `model` apart. Converting it a layer at a time keeps it from being held twice."""
 
-    def __init__(self, model: Any, processor: Any, name: str, revision: str) -> None:
+    def __init__(self, model: Any, processor: Any, name: str, revision: str, like: Tensor) -> None:
+        """`like` has the device and the type to compute in."""
         self.name, self.revision = name, revision
-        self.precision = str(model.dtype).removeprefix("torch.")
-        self._device, self._dtype, self._chat = model.device, model.dtype, Chat(processor)
+        self.precision = str(like.dtype).removeprefix("torch.")
+        self._device, self._dtype, self._chat = like.device, like.dtype, Chat(processor)
         self._tokens = functools.lru_cache(256)(self._tokenise)
 
         vision, text = model.model.vision_model, model.model.text_model
         self._patch = vision.embeddings.patch_size
-        self._patches = Linear(vision.embeddings.patch_embedding)
-        self._places = vision.embeddings.position_embedding.weight.detach().float()
-        self._encoder = [EncoderLayer(layer) for layer in vision.encoder.layers]
-        self._vision_norm = vision.post_layernorm.float()
+        self._patches = Linear(vision.embeddings.patch_embedding.to(like))
+        self._places = vision.embeddings.position_embedding.to(like).weight.detach().float()
+        self._encoder = [EncoderLayer(layer.to(like)) for layer in vision.encoder.layers]
+        self._vision_norm = vision.post_layernorm.to(like).float()
         self._merge = model.config.scale_factor
         self._side = vision.embeddings.num_patches_per_side // self._merge
-        self._project = Linear(model.model.connector.modality_projection.proj)
+        self._project = Linear(model.model.connector.modality_projection.proj.to(like))
 
-        self._embed, self._rotary = text.embed_tokens, text.rotary_emb
-        self._decoder = [DecoderLayer(layer) for layer in text.layers]
-        self._norm, self._head = text.norm.float(), model.lm_head.weight.detach()
+        self._decoder = [DecoderLayer(layer.to(like)) for layer in text.layers]
+        self._rotary, self._norm = text.rotary_emb.to(like.device), text.norm.to(like).float()
+        # Copies, so that the checkpoint's memory map is let go.
+        self._embed, self._head = (
+            table.weight.detach().to(like.device, copy=True)
+            for table in (text.embed_tokens, model.lm_head)
+        )
         self._image_token = model.config.image_token_id
         self._longest = model.config.text_config.max_position_embeddings
         blank = np.zeros((32, 32, 3), np.uint8)
@@ -93,7 +98,7 @@ class SmolVlm:
         for block in hidden:
             mask[block] = False
 
-        x = self._embed(self._tensor([key[0] for key in tree.keys])).float()
+        x = self._embed[[key[0] for key in tree.keys]].float()
         for index, nodes in slots.items():
             x[nodes] = self._see(images[index]).float()
         states = self._read(x, self._tensor(tree.positions), self._tensor(mask), self._tensor(ends))
