@@ -24,7 +24,7 @@ from cr_ros.errors import UserError
 from cr_ros.geometry import Array
 
 Score = Literal["auto", "paper", "learned"]
-ENOUGH_TO_FIT = 180  # Fitted on 40 real episodes, the learned score only drew level.
+ENOUGH_TO_FIT = 120
 _FITTING_SHARE = 1 / 3
 _MOST_FITTED = 400  # Ten weights gain nothing from more.
 _WARM_SHARE = 0.2
