@@ -10,6 +10,7 @@ import time
 
 import numpy as np
 import open3d
+from open3d.core import Tensor
 from worlds import BoxWorld
 
 from cr_ros.geometry import Pose
@@ -56,10 +57,14 @@ def fusion(frames):
         ),
     )
     k = frames[0].intrinsics
-    lens = open3d.core.Tensor([[k.fx, 0, k.cx], [0, k.fy, k.cy], [0, 0, 1]])
+    lens = Tensor([[k.fx, 0, k.cx], [0, k.fy, k.cy], [0, 0, 1]])
 
     def open3d_integrate(frame):
-        view = (open3d.t.geometry.Image(frame.depth), lens, np.linalg.inv(frame.map_from_camera))
+        view = (
+            open3d.t.geometry.Image(frame.depth),
+            lens,
+            Tensor(np.linalg.inv(frame.map_from_camera)),
+        )
         theirs.integrate(
             theirs.compute_unique_block_coordinates(*view, 1, RANGE_M, 5), *view, 1, RANGE_M, 5
         )
@@ -90,8 +95,9 @@ def main():
         print(f"{side} m map: mean {np.mean(found):.1f} ms, slowest {max(found):.1f} ms")
     print(f"ratio: {np.mean(times[60][1:]) / np.mean(times[15][1:]):.2f}")
     world, planner = worlds[60]
+    planner.grid["looks"][planner.grid.around((60, 60), 45)] = 255  # As if all there were examined.
     _, elapsed = step(planner, world.look(Pose(57, 57, 0)))
-    print(f"60 m map, with all new ground far away: {elapsed:.0f} ms")
+    print(f"60 m map, with no frontier within 40 m: {elapsed:.0f} ms")
     fusion(frames[::2])
 
 

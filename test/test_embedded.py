@@ -144,11 +144,13 @@ def test_an_episode_keeps_the_terms_that_it_began_with(profile, rng):
 
 
 def test_an_enrolled_episode_that_falls_silent_counts_as_broken():
-    Calibrator(replace(SETTINGS, calibration_mode=True)).predict(record("lost", [VAGUE]))
+    calibrator = Calibrator(replace(SETTINGS, calibration_mode=True))
+    for steps in (0, 1, 2, 2, 3):
+        calibrator.predict(record("lost", [VAGUE] * steps))
     (running,) = Path("t.jsonl.running").iterdir()
     os.utime(running, (0, 0))
     Calibrator(SETTINGS).refresh()
-    assert load("t.jsonl").broken.tolist() == [True]
+    assert (load("t.jsonl").broken.tolist(), load("t.jsonl").lengths.tolist()) == ([True], [3])
 
 
 def test_from_uncalibrated_to_calibrated(rng):

@@ -92,7 +92,7 @@ class Calibrator:
         profile = self.shelf.get(terms.profile_id)
         if terms.profile_id and profile is None:
             raise UserError(f"episode {name} began under profile {terms.profile_id}, which is gone")
-        prediction, record.sets = _predict(record, end, profile, terms.coverage)
+        prediction = _predict(record, end, profile, terms.coverage)
         guarantee, note = self.standing(record, profile, terms.coverage)
         if profile and guarantee == profile.guarantee:
             if prediction.end is None:
@@ -111,6 +111,7 @@ class Calibrator:
             if snapshot and record.steps:
                 Views(self.journal.path, name).save(len(record.steps), snapshot)
             if not go_on:
+                record.sets = _sets(record, profile, prediction)
                 self.journal.finish(record)
             elif terms.enrolled:
                 self.journal.keep(record)
@@ -221,18 +222,26 @@ def _check(record: Record) -> End | None:
 
 def _predict(
     record: Record, end: End | None, profile: Profile | None, coverage: float
-) -> tuple[Prediction, list[list[int]]]:
-    """The prediction where the episode stops or now stands, and the sets up to there."""
+) -> Prediction:
+    """The prediction where the episode stops, or now stands."""
     rule, threshold = (profile.rule, profile.threshold(coverage)) if profile else (Rule(), math.inf)
     count = len(record.options)
     if not record.steps:
-        return Prediction(0, list(range(count)), [1 / count] * count, 0, threshold, end), []
+        return Prediction(0, list(range(count)), [1 / count] * count, 0, threshold, end)
     episode = from_records([record])
     if profile and len(record.steps) >= profile.budget:
         episode, end = episode.limited(profile.budget), End.BUDGET
     outcome = rule.predict(episode, threshold)
     step, kept = int(outcome.steps[0]), np.flatnonzero(outcome.sets[0]).tolist()
     end = {0: End.EMPTY, 1: End.ANSWERED}.get(len(kept), end)
-    sets = [np.flatnonzero(row).tolist() for row in rule.history(episode, threshold)[0][0, :step]]
     guess = int(outcome.best_guess[0])
-    return Prediction(step, kept, outcome.probs[0].tolist(), guess, threshold, end), sets
+    return Prediction(step, kept, outcome.probs[0].tolist(), guess, threshold, end)
+
+
+def _sets(record: Record, profile: Profile | None, prediction: Prediction) -> list[list[int]]:
+    """The options kept at each step up to the prediction's."""
+    if not record.steps:
+        return []
+    rule = profile.rule if profile else Rule()
+    kept, _ = rule.history(from_records([record]), prediction.threshold)
+    return [np.flatnonzero(row).tolist() for row in kept[0, : prediction.step]]

@@ -1,12 +1,13 @@
 """The episodes that a running system has recorded. Nothing here is lost to kill -9."""
 
+import contextlib
 import time
 from pathlib import Path
 
 import msgspec
 
 from cr_ros.conformal import traces
-from cr_ros.conformal.records import End, Record
+from cr_ros.conformal.records import End, Record, Step
 from cr_ros.conformal.views import file_name
 from cr_ros.files import replacing
 
@@ -46,8 +47,14 @@ class Journal:
 
     def keep(self, record: Record) -> None:
         """Note an episode's progress, so that it counts even if it never ends."""
-        with replacing(self._file(str(record.id)), durable=not record.steps) as file:
-            file.write(msgspec.json.encode(record))
+        path = self._file(str(record.id))
+        if not path.exists():
+            with replacing(path) as file:
+                file.write(msgspec.json.encode(record))
+        elif record.steps:
+            # Replacing the file at each step would wait for the disk.
+            with path.open("ab") as file:
+                file.write(b"\n" + msgspec.json.encode((len(record.steps), record.steps[-1])))
 
     def finish(self, record: Record) -> None:
         if str(record.id) not in self._ids:
@@ -62,14 +69,19 @@ class Journal:
 
     def abandon(self, silence_s: float) -> None:
         """Record as broken the episodes that nothing has been heard of for this long."""
-        for path in self._running.glob("*.json"):
+        for path in self._running.glob("*.jsonl"):
             if time.time() - path.stat().st_mtime > silence_s:
-                record = msgspec.json.decode(path.read_bytes(), type=Record)
+                first, *later = path.read_bytes().splitlines()
+                record = msgspec.json.decode(first, type=Record)
+                for line in later:
+                    with contextlib.suppress(msgspec.DecodeError):  # Torn by a crash.
+                        number, step = msgspec.json.decode(line, type=tuple[int, Step])
+                        record.steps += [step] * (number == len(record.steps) + 1)
                 record.end = End.ABANDONED
                 self.finish(record)
 
     def _file(self, episode: str) -> Path:
-        return self._running / f"{file_name(episode)}.json"
+        return self._running / f"{file_name(episode)}.jsonl"
 
     def _state(self) -> tuple[int, int, int]:
         if not self.path.exists():

@@ -90,10 +90,12 @@ class DecoderLayer:
         self, x: Tensor, rotation: tuple[Tensor, Tensor], mask: Tensor, rows: Tensor | slice
     ) -> Tensor:
         """The new states of `rows`. `rotation` is the cosine and the signed sine of RoPE."""
-        qkv = self._qkv(self._norms[0](x)).view(1, len(x), -1, self._head_size).transpose(1, 2)
+        # At these lengths attention costs no more in fp32, and much of bf16's error arises in it.
+        qkv = self._qkv(self._norms[0](x)).float()
+        qkv = qkv.view(1, len(x), -1, self._head_size).transpose(1, 2)
         qk, v = qkv.split_with_sizes([self._heads + self._key_heads, self._key_heads], dim=1)
         qk = torch.addcmul(qk * rotation[0], qk.roll(self._head_size // 2, -1), rotation[1])
-        q, k = qk.to(v.dtype).split_with_sizes([self._heads, self._key_heads], dim=1)
+        q, k = qk.split_with_sizes([self._heads, self._key_heads], dim=1)
         mixed = functional.scaled_dot_product_attention(
             q[:, :, rows], k, v, mask[rows], enable_gqa=True
         )

@@ -49,18 +49,18 @@ class SmolVlm:
         """`like` has the device and the type to compute in."""
         self.name, self.revision = name, revision
         self.precision = str(like.dtype).removeprefix("torch.")
-        self._device, self._dtype, self._chat = like.device, like.dtype, Chat(processor)
+        self._device, self._chat = like.device, Chat(processor)
         self._tokens = functools.lru_cache(256)(self._tokenise)
 
         vision, text = model.model.vision_model, model.model.text_model
         self._patch = vision.embeddings.patch_size
-        self._patches = Linear(vision.embeddings.patch_embedding.to(like))
+        self._patches = Linear(vision.embeddings.patch_embedding.to(like).float())
         self._places = vision.embeddings.position_embedding.to(like).weight.detach().float()
         self._encoder = [EncoderLayer(layer.to(like)) for layer in vision.encoder.layers]
         self._vision_norm = vision.post_layernorm.to(like).float()
         self._merge = model.config.scale_factor
         self._side = vision.embeddings.num_patches_per_side // self._merge
-        self._project = Linear(model.model.connector.modality_projection.proj.to(like))
+        self._project = Linear(model.model.connector.modality_projection.proj.to(like).float())
 
         self._decoder = [DecoderLayer(layer.to(like)) for layer in text.layers]
         self._rotary, self._norm = text.rotary_emb.to(like.device), text.norm.to(like).float()
@@ -138,7 +138,7 @@ class SmolVlm:
         """The final states at `ends`."""
         cos, sin = self._rotary(x, positions[None])
         sin[..., : sin.shape[-1] // 2] *= -1
-        mask = torch.where(allowed, 0.0, -torch.inf).to(self._dtype)
+        mask = torch.where(allowed, 0.0, -torch.inf)
         for layer in self._decoder:
             x = layer(x, (cos, sin), mask, ends if layer is self._decoder[-1] else slice(None))
         states: Tensor = self._norm(x)
