@@ -27,7 +27,8 @@ def round_trips(node, client, episodes, prefix):
             request.steps.append(to_step(Step(**step)))
             started = time.perf_counter()
             future = client.call_async(request)
-            rclpy.spin_until_future_complete(node, future, timeout_sec=10)
+            while not future.done():
+                node.executor.spin_once(1)
             yield 1000 * (time.perf_counter() - started)
             response = future.result()
             assert not response.error
@@ -41,6 +42,7 @@ def main():
     os.environ.update(graphs.environment())
     rclpy.init()
     node = rclpy.create_node("benchmark")
+    rclpy.get_global_executor().add_node(node)
     for name, share in (("ordinary", 0), ("audit", 1)):
         with tempfile.TemporaryDirectory() as folder:
             calibrate(load(write(Path(folder, "c"), lines(camera(300, rng, 30), "c")))).save(

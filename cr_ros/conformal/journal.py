@@ -52,7 +52,6 @@ class Journal:
             with replacing(path) as file:
                 file.write(msgspec.json.encode(record))
         elif record.steps:
-            # Replacing the file at each step would wait for the disk.
             with path.open("ab") as file:
                 file.write(b"\n" + msgspec.json.encode((len(record.steps), record.steps[-1])))
 

@@ -24,6 +24,7 @@ _FINDS_IN_S = 10
 def _node(namespace: str) -> Iterator[Any]:
     with session([]):
         node = rclpy.create_node(f"cr_ros_cli_{os.getpid()}", namespace="/" + namespace.lstrip("/"))
+        rclpy.get_global_executor().add_node(node)
         try:
             yield node
         finally:
@@ -33,7 +34,7 @@ def _node(namespace: str) -> Iterator[Any]:
 def _spin(node: Any, done: Callable[[], object], timeout_s: float = float("inf")) -> bool:
     deadline = time.monotonic() + timeout_s
     while not done() and time.monotonic() < deadline:
-        rclpy.spin_once(node, timeout_sec=0.1)
+        node.executor.spin_once(0.1)
     return bool(done())
 
 

@@ -71,8 +71,10 @@ class Explorer:
         points, pixels = directions(self.planner.grid, frame)
         scores = self._scorer.score(frame.color, self._question, pixels)
         self.planner.values.paint(points, scores.local_values, scores.global_value)
-        if scores.relevance > self._best_support:
-            self.best_view, self._best_support = frame, scores.relevance
+        # The runner-up's paper score: it peaks at the view that leaves one option.
+        support = scores.relevance * (1 - np.sort(scores.probs)[-2])
+        if support > self._best_support:
+            self.best_view, self._best_support = frame, support
         x, y, yaw = (round(value, 3) for value in frame.pose)
         return Step(scores.probs.tolist(), scores.relevance, scores.presence, (x, y, yaw))
 
