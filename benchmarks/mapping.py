@@ -66,7 +66,11 @@ def fusion(frames):
             Tensor(np.linalg.inv(frame.map_from_camera)),
         )
         theirs.integrate(
-            theirs.compute_unique_block_coordinates(*view, 1.0, RANGE_M, 5.0), *view, 1.0, RANGE_M, 5.0
+            theirs.compute_unique_block_coordinates(*view, 1.0, RANGE_M, 5.0),
+            *view,
+            1.0,
+            RANGE_M,
+            5.0,
         )
 
     for name, integrate in (("ours", ours.integrate), ("Open3D, no free space", open3d_integrate)):
