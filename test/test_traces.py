@@ -1,5 +1,6 @@
 """Traces and profiles through the command line: good files, untidy files and bad ones."""
 
+import io
 import json
 import math
 import subprocess
@@ -8,9 +9,11 @@ from pathlib import Path
 
 import pytest
 from generators import camera, dialogue, houses, lines, write
+from PIL import Image
 
 from cr_ros.conformal import Profile, calibrate, evaluate, load, shelf, traces
 from cr_ros.conformal.records import Record, Step
+from cr_ros.conformal.views import Snapshot, Views
 from cr_ros.share import config_folder
 
 TRACE, TEST = Path("t.jsonl"), Path("test.jsonl")
@@ -313,6 +316,18 @@ def test_labelling_in_the_terminal_keeps_the_rest_of_the_file(good):
     assert [json.loads(line)["answer"] for line in after[:3]] == ["option 1", None, "1"]
     assert json.loads(after[0])["mine"] == {"kept": 1}
     assert after[3:] == before[3:]
+
+
+def test_labelling_shows_the_saved_views(good):
+    write(TRACE, [good[0] | {"answer": None}])
+    Image.new("RGB", (64, 48), "blue").save(view := io.BytesIO(), "jpeg")
+    Views(TRACE, "e0").save(1, Snapshot(view.getvalue()))
+    command, pipe = [sys.executable, "-m", "cr_ros", "label", TRACE], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+        line = next(line for line in process.stdout if "views: " in line)
+        sheet = Image.open(line.strip().partition("file://")[2])
+        assert sheet.getpixel((100, 100)) == pytest.approx((0, 0, 255), abs=8)
+        process.communicate("1\n")
 
 
 def test_compare_prints_the_papers_tables(cli, rng):
