@@ -1,6 +1,8 @@
 PYTHON ?= python3
 SEED ?= 0
 BIN := .venv/bin
+LLAMA := $(CURDIR)/.venv/llama.cpp
+TEST_MODELS := HuggingFaceTB/SmolLM2-135M-Instruct google/flan-t5-small
 INTERFACES := $(wildcard msg/* srv/* action/* interfaces/*/*/* cmake/*) CMakeLists.txt
 
 .PHONY: demo test lint setup
@@ -10,6 +12,11 @@ demo: setup
 
 test: setup
 	@scripts/system-packages test
+	@$(BIN)/cr-ros data text-models > /dev/null
+	@$(BIN)/python -c "from cr_ros.models.load import locate; [*map(locate, '$(TEST_MODELS)'.split())]"
+	@# Without micromamba, the tests against llama.cpp are skipped.
+	@if [ ! -x $(LLAMA)/bin/llama-server ] && command -v micromamba > /dev/null; then \
+	  micromamba create -qy -p $(LLAMA) -c conda-forge 'llama.cpp=9222=cpu*'; fi
 	scripts/isolated $(BIN)/pytest $(ARGS)
 
 lint: .venv/installed

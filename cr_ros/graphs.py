@@ -20,6 +20,7 @@ GROUPS: dict[str, type[settings.Settings]] = {
     "explorer": settings.ExplorerSettings,
     "scorer": settings.ScorerSettings,
     "conformal": settings.ConformalSettings,
+    "text_bridge": settings.BridgeSettings,
 }
 
 
@@ -29,12 +30,18 @@ class Graph:
     remappings: dict[str, str] = field(default_factory=dict)
     defaults: dict[str, Any] = field(default_factory=dict)
 
+    def groups(self, node: str) -> list[type[settings.Settings]]:
+        own = [settings.TEXT_TASKS[self.defaults["task"]]] if node == "text_bridge" else []
+        return [GROUPS[node], *own]
+
     def arguments(self) -> dict[str, str]:
         """The name and description of each launch argument."""
+        groups = [group for node in self.nodes for group in self.groups(node)]
         return {
             name: f"{doc} (default: {self.defaults.get(name, default)!r})"
-            for group in (*(GROUPS[node] for node in self.nodes), settings.LaunchSettings)
+            for group in (*groups, settings.LaunchSettings)
             for name, default, doc in settings.describe(group)
+            if name != "task"
         }
 
 
@@ -69,7 +76,11 @@ GRAPHS = {
         nodes=("scorer", "simulator", "explorer", "conformal"),
         remappings=_under_sim(),
         defaults={"motion": "nav2", "simulated": True, "audit_share": 0.0},
-    )
+    ),
+    "mediq": Graph(("text_bridge", "conformal"), defaults={"task": "mediq", "audit_share": 0.0}),
+    "twenty_questions": Graph(
+        ("text_bridge", "conformal"), defaults={"task": "20q", "audit_share": 0.0}
+    ),
 }
 
 
@@ -85,7 +96,8 @@ def resolve(name: str, arguments: Mapping[str, str]) -> Launch:
     if unknown := [key for key in arguments if key not in graph.arguments()]:
         raise UserError(f"{name} has no argument '{unknown[0]}'; see `cr-ros launch {name} -s`")
     given = {key: value for key, value in arguments.items() if value}
-    typed_question(given.get("question", ""), given.get("options", ""))
+    if "question" in graph.arguments():
+        typed_question(given.get("question", ""), given.get("options", ""))
     own = settings.parse(settings.LaunchSettings, given)
     files = [Path(own.params_file).expanduser()] if own.params_file else []
     if files and not files[0].is_file():
@@ -94,7 +106,8 @@ def resolve(name: str, arguments: Mapping[str, str]) -> Launch:
         raise UserError(f"namespace: {own.namespace!r} is not a ROS name")
     processes = []
     for node in graph.nodes:
-        values = vars(settings.parse(GROUPS[node], given))
+        parsed = (vars(settings.parse(group, given)) for group in graph.groups(node))
+        values = {key: value for group in parsed for key, value in group.items()}
         defaults = {key: value for key, value in graph.defaults.items() if key in values}
         chosen = {key: value for key, value in values.items() if key in given}
         layers: list[dict[str, Any] | Path] = [defaults, *files, chosen]

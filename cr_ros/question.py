@@ -4,10 +4,12 @@ import csv
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import ClassVar
 
 from cr_ros.errors import UserError
 
 MOST_OPTIONS = 26
+MOST_TEXT_OPTIONS = 5000
 LONGEST_QUESTION = 1000
 LONGEST_OPTION = 200
 
@@ -16,25 +18,32 @@ LONGEST_OPTION = 200
 class Question:
     text: str
     options: tuple[str, ...]
+    # The most options, and the most characters in the question and in an option.
+    limits: ClassVar[tuple[int, int, int]] = MOST_OPTIONS, LONGEST_QUESTION, LONGEST_OPTION
 
     def __post_init__(self) -> None:
+        most, longest, longest_option = self.limits
         if not self.text.strip():
             raise UserError("the question is empty")
-        if len(self.text) > LONGEST_QUESTION:
-            raise UserError(f"the question is longer than {LONGEST_QUESTION} characters")
-        if not 2 <= len(self.options) <= MOST_OPTIONS:
-            raise UserError(
-                f"a question needs 2 to {MOST_OPTIONS} options, and this has {len(self.options)}"
-            )
+        if len(self.text) > longest:
+            raise UserError(f"the question is longer than {longest} characters")
+        if not 2 <= (count := len(self.options)) <= most:
+            raise UserError(f"a question needs 2 to {most} options, and this has {count}")
         seen = set()
         for number, option in enumerate(self.options, 1):
             if not option.strip():
                 raise UserError(f"option {number} is empty")
-            if len(option) > LONGEST_OPTION:
-                raise UserError(f"option {number} is longer than {LONGEST_OPTION} characters")
+            if len(option) > longest_option:
+                raise UserError(f"option {number} is longer than {longest_option} characters")
             if normal_form(option) in seen:
                 raise UserError(f"duplicate option {option!r}")
             seen.add(normal_form(option))
+
+
+class TextQuestion(Question):
+    """A dialogue's, which needs no letter for each option."""
+
+    limits = MOST_TEXT_OPTIONS, 4000, 1000
 
 
 def normal_form(option: str) -> str:

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from cr_ros.errors import UserError
+from cr_ros.question import MOST_TEXT_OPTIONS
 
 T = TypeVar("T")
+PERSON = "person"
 _DAY_S = 86_400
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -28,12 +30,30 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class ScorerSettings(Settings):
+class ModelSettings(Settings):
+    model: str = _setting(
+        "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        "a transformers chat model: NAME or NAME@REVISION on the hub, or a folder",
+    )
+    device: str = _setting("auto", "auto is CUDA when present", "auto", "cpu", "cuda")
+    precision: str = _setting(
+        "auto",
+        "auto is int8 on an x86 processor, else bfloat16 where the hardware has it",
+        *("auto", "int8", "bfloat16", "float32"),
+    )
+    server: str = _setting(
+        "", "run `model` on an OpenAI-compatible server, such as http://localhost:8080/v1"
+    )
+    server_timeout_s: float = _setting(60.0, "the longest wait for one request", 0.1, _DAY_S)
+    top_logprobs: int = _setting(20, "how many tokens the server is to list", 1, 100_000)
+
+
+@dataclass(frozen=True)
+class ScorerSettings(ModelSettings):
     model: str = _setting(
         "HuggingFaceTB/SmolVLM-500M-Instruct",
         "a transformers VLM: NAME or NAME@REVISION on the hub, or a folder",
     )
-    device: str = _setting("auto", "auto is CUDA when present", "auto", "cpu", "cuda")
     precision: str = _setting(
         "auto", "auto is bfloat16 where the hardware has it", "auto", "bfloat16", "float32"
     )
@@ -48,6 +68,7 @@ class AgentSettings(Settings):
     budget: int = _setting(30, "the most steps in an episode", 1, 1000)
     radius_m: float = _setting(0.18, "the robot's radius", 0.05, 0.45)
     height_m: float = _setting(1.3, "the robot's height", 0.1, 2.5)
+    guide: str = _setting("", "Guided Reasoning: a profile whose set goes into the prompts")
 
 
 @dataclass(frozen=True)
@@ -61,6 +82,69 @@ class ExplorerSettings(AgentSettings):
     motion_timeout_s: float = _setting(60.0, "the longest wait for one move", 0.1, _DAY_S)
     service_timeout_s: float = _setting(60.0, "the longest wait for another node", 0.1, _DAY_S)
     mesh_out: str = _setting("", "a folder for each episode's fused mesh")
+
+
+_POLICIES = ("listed", "random", "prompting", "guided", "entropy", "cip")
+_POLICY = f"how to choose a question: {', '.join(_POLICIES)}"
+
+
+@dataclass(frozen=True)
+class DialogueSettings(ModelSettings):
+    policy: str = _setting("listed", _POLICY, *_POLICIES)
+    questions: str = _setting(
+        "closed", "closed are from the bank; open are written by the model", "closed", "open"
+    )
+    bank: str = _setting("", "a file of your own questions, one on each line")
+    candidates: int = _setting(8, "the questions that the model weighs in a turn", 2, 26)
+    reasoning: bool = _setting(False, "guided: a rationale or a partition before each question")
+    guide: str = _setting("", "guided: take the set from this profile, and not from the pilot")
+    pilot: str = _setting("", "guided, cip: a trace that fixes their sets, if not the shipped one")
+    histories: str = _setting(
+        "uniform", "the shipped pilot: uniform draws, or played by the model", "uniform", "played"
+    )
+    steering: float = _setting(0.9, "guided, cip: the coverage of their sets", 0.01, 0.99)
+    pursuit_stop: str = _setting(
+        "never",
+        "size: at a C-IP set of one; spread: when the candidates' objectives stop differing",
+        *("never", "size", "spread"),
+    )
+    spread: float = _setting(0.01, "the standard deviation at which they have", 0, 10)
+
+
+@dataclass(frozen=True)
+class MediqSettings(DialogueSettings):
+    data: str = _setting("", "a MediQ file; by default the downloaded one, or the built-in cases")
+    turns: int = _setting(15, "the most questions", 1, 200)
+    retriever: str = _setting(
+        "sentence-transformers/all-MiniLM-L6-v2", "the model that finds the patient's facts"
+    )
+
+
+@dataclass(frozen=True)
+class TwentySettings(DialogueSettings):
+    policy: str = _setting("entropy", _POLICY, *_POLICIES)
+    turns: int = _setting(20, "the most questions", 1, 200)
+    predictor: str = _setting("factored", "factored, or the paper's history", "factored", "history")
+    words: str = _setting("", "common, all or a file; by default common, or a table's own")
+    options: int = _setting(26, "the words in a game; 0 is the whole list", 0, MOST_TEXT_OPTIONS)
+    secret: str = _setting("", "the secret word, instead of a drawn one")
+    answerer: str = _setting("", "another model, an attribute table or person; by default `model`")
+    answers: str = _setting("yes-no", "yes-no, or free text", "yes-no", "free")
+    link: str = _setting("", "what `cr-ros fit` made for your answerer or questions")
+
+
+TEXT_TASKS: dict[str, type[DialogueSettings]] = {"mediq": MediqSettings, "20q": TwentySettings}
+
+
+@dataclass(frozen=True)
+class BridgeSettings(Settings):
+    task: str = _setting("20q", "mediq or 20q", *TEXT_TASKS)
+    seed: int = _setting(0, "the first case or game", 0, 10**15)
+    episodes: int = _setting(0, "exit after this many; 0 plays one and stays up", 0, 10**9)
+    play: bool = _setting(True, "false leaves the starting to you")
+    person: bool = _setting(False, "a person answers, on the topic `reply`")
+    reply_timeout_s: float = _setting(300.0, "the longest wait for a person", 0.1, _DAY_S)
+    service_timeout_s: float = _setting(60.0, "the longest wait for another node", 0.1, _DAY_S)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 import itertools
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
+from platformdirs import user_cache_path
 
 from cr_ros import graphs
 from cr_ros.cli import main
@@ -14,9 +16,32 @@ settings.load_profile("seeded")
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMALL_T5 = "google/flan-t5-small"
+
+
+@pytest.fixture
+def shared_data():
+    """Public data that is not part of this repository."""
+    folder = Path(__file__).parents[2] / "shared/data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not beside this checkout")
+    return folder
+
+
+@pytest.fixture
+def private_cache(tmp_path, monkeypatch):
+    """An empty cache, but for the models and the furniture."""
+    import huggingface_hub
+
+    (tmp_path / "cache/cr_ros").mkdir(parents=True)
+    (tmp_path / "cache/cr_ros/furniture").symlink_to(user_cache_path("cr_ros") / "furniture")
+    monkeypatch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
 
 @pytest.fixture(autouse=True)
-def private_state(tmp_path, monkeypatch):
+def private_state(tmp_path, monkeypatch, private_cache):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.chdir(tmp_path)
 

@@ -40,12 +40,12 @@ def report(error: Exception) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    from cr_ros.cli import calibration, collect, doctor, label, launch, reports, running
+    from cr_ros.cli import calibration, collect, doctor, label, launch, play, reports, running
 
     parser = _Parser(
         prog="cr-ros", description="Look or ask until a calibrated set holds one answer."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (launch, running, collect, label, calibration, reports, doctor):
+    for module in (launch, running, play, collect, label, calibration, reports, doctor):
         module.register(commands)
     return parser

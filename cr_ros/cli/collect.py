@@ -1,22 +1,49 @@
-"""`cr-ros collect`."""
+"""`cr-ros collect` and `fit`."""
 
-import functools
+import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cr_ros import settings
-from cr_ros.cli.options import add_choices, add_settings, command, whole
+from cr_ros.cli.options import add_choices, add_output, add_settings, check_output, command, whole
 from cr_ros.errors import UserError
+
+if TYPE_CHECKING:
+    from cr_ros.tasks.collect import Collector
 
 
 def register(commands: Any) -> None:
-    parser = command(commands, "collect", collect)
-    parser.add_argument("task", choices=["eqa"])
+    tasks = command(commands, "collect", collect).add_subparsers(dest="task", required=True)
+    eqa = _task(tasks, "eqa", "a robot in generated homes")
+    eqa.add_argument("--views", action="store_true", help="keep each step's view and map")
+    add_settings(eqa, settings.ScorerSettings, settings.AgentSettings)
+    for name, summary in (("mediq", "an expert and a patient"), ("20q", "20 Questions")):
+        parser = _task(tasks, name, summary)
+        parser.add_argument(
+            "--batch", type=whole(1, 256), default=8, help="episodes side by side (default: 8)"
+        )
+        parser.add_argument(
+            "--text",
+            action=argparse.BooleanOptionalAction,
+            default=name != "mediq",
+            help="keep the options and what was said (default: %(default)s)",
+        )
+        add_settings(parser, settings.TEXT_TASKS[name])
+
+    parser = command(commands, "fit", fit)
+    add_output(parser, "LINK")
+    add_settings(parser, settings.ModelSettings)
+    parser.add_argument("--words", required=True, help="a list, which then gives no secret words")
+    parser.add_argument("--answerer", default="", help="a model or a table (default: the model)")
+    parser.add_argument("--bank", default="", help="default: the shipped one, or the table's")
+    parser.set_defaults(traces=[])
+
+
+def _task(tasks: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = tasks.add_parser(name, help=summary)
     parser.add_argument("--episodes", type=whole(1, 10**6), required=True)
-    parser.add_argument("--seed", type=whole(0, 10**15), default=0, help="of the first home")
+    parser.add_argument("--seed", type=whole(0, 10**15), default=0, help="of the first episode")
     parser.add_argument("--out", type=Path, required=True, metavar="TRACES", help="appended to")
-    parser.add_argument("--views", action="store_true", help="keep each step's view and map")
-    add_settings(parser, settings.ScorerSettings, settings.AgentSettings)
     parser.add_argument(
         "--adapt",
         type=Path,
@@ -25,27 +52,57 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--coverage", type=float, default=0.9, help="for --adapt (default: 0.9)")
     add_choices(parser, "updater", "sets")
+    return parser
 
 
 def collect(args: Any) -> None:
     """Run full-length episodes and append them to a trace. Run it again to resume."""
     from tqdm import tqdm
 
-    from cr_ros.models.scorer import load_scorer
-    from cr_ros.tasks.collect import Collector
+    from cr_ros.conformal.records import End
 
-    scorer = settings.parse(settings.ScorerSettings, vars(args))
-    agent = settings.parse(settings.AgentSettings, vars(args))
     if args.adapt and args.adapt.exists():
         raise UserError(f"{args.adapt} exists; choose another name for the profile")
-    collector = Collector(args.out, functools.cache(lambda: load_scorer(scorer)), agent, args.views)
-    seeds = range(args.seed, args.seed + args.episodes)
-    with tqdm(seeds, unit="episode", smoothing=0.1, delay=1) as progress:
-        if args.adapt:
-            profile = collector.adapt(progress, args.coverage, args.sets, args.updater)
-            profile.save(args.adapt)
-            print(*profile.summary(), sep="\n")
-        else:
-            for seed in progress:
-                collector.episode(seed)
-    print(f"{args.out} holds homes {seeds[0]} to {seeds[-1]}.")
+    collector, seeds = _collector(args), range(args.seed, args.seed + args.episodes)
+    if args.adapt:
+        records = collector.adapt(seeds, args.coverage, args.sets, args.updater)
+    else:
+        records = collector.episodes(seeds)
+    with tqdm(records, total=len(seeds), unit="episode", smoothing=0.1, delay=1) as progress:
+        broken = sum(record.end in [end for end in End if end.broken] for record in progress)
+    if args.adapt:
+        profile = collector.adapted()
+        profile.save(args.adapt)
+        print(*profile.summary(), sep="\n")
+    unit = {"eqa": "homes", "mediq": "cases", "20q": "games"}[args.task]
+    print(f"{args.out} holds {unit} {seeds[0]} to {seeds[-1]}.")
+    if broken:
+        print(f"{broken} of them broke, and count as misses.")
+
+
+def _collector(args: Any) -> "Collector":
+    from cr_ros.tasks.collect import Collector
+
+    if args.task == "eqa":
+        from cr_ros.tasks.homes import Homes
+
+        scorer = settings.parse(settings.ScorerSettings, vars(args))
+        homes = Homes(scorer, settings.parse(settings.AgentSettings, vars(args)))
+        return Collector(args.out, homes, views=args.views)
+    from cr_ros.tasks.mediq.consultations import NOTICE
+    from cr_ros.tasks.text import open_task
+
+    task = open_task(settings.parse(settings.TEXT_TASKS[args.task], vars(args)))
+    if args.task == "mediq":
+        print(NOTICE)
+    return Collector(args.out, task, args.batch, text=args.text)
+
+
+def fit(args: Any) -> None:
+    """Fit the factored predictor of 20 Questions to an answerer. Run it again to resume."""
+    from cr_ros.tasks.twenty import games
+
+    check_output(args)
+    link = games.fit(settings.parse(settings.TwentySettings, vars(args)))
+    link.save(args.out)
+    print(f"Fitted on {len(link.words)} words and {len(link.questions)} questions: {args.out}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from cr_ros.cli.options import command
 from cr_ros.errors import UserError
-from cr_ros.settings import ScorerSettings
+from cr_ros.settings import MediqSettings, ScorerSettings
 
 # What Open3D loads, and the Debian or Ubuntu package of each.
 _LIBRARIES = {
@@ -20,16 +20,23 @@ _LIBRARIES = {
 
 
 def register(commands: Any) -> None:
-    command(commands, "data", data).add_argument("name", choices=["furniture", "model", "credits"])
+    command(commands, "data", data).add_argument(
+        "name", choices=["furniture", "model", "text-models", "mediq", "credits"]
+    )
     command(commands, "doctor", doctor)
 
 
 def data(args: Any) -> None:
-    """Download the furniture or the default model, or credit the furniture's creators."""
+    """Download the furniture, the default models or MediQ, or credit the furniture's creators."""
     from cr_ros.models.load import locate
     from cr_ros.sim import catalogue, inventory
+    from cr_ros.tasks.mediq import cases
 
-    if args.name == "credits":
+    if args.name == "mediq":
+        print(cases.fetch())
+    elif args.name == "text-models":
+        print(locate(MediqSettings().model), locate(MediqSettings().retriever), sep="\n")
+    elif args.name == "credits":
         for key in sorted({key for keys in inventory.MODELS.values() for key in keys}):
             licence = "CC0" if key.startswith("cc0/") else "CC BY 3.0"
             print(f"{key:40} {licence:10} {catalogue.models()[key].creator}")

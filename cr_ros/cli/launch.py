@@ -1,6 +1,7 @@
 """Starting nodes where `ros2 launch` isn't installed."""
 
 import argparse
+import contextlib
 import ctypes
 import importlib
 import json
@@ -10,7 +11,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,23 @@ def parse_arguments(words: list[str]) -> dict[str, str]:
 
 def supervise(name: str, arguments: Mapping[str, str]) -> int | None:
     """Run a graph until one of its nodes exits, and give its status; None after Ctrl-C."""
-    plan = graphs.resolve(name, arguments)
+    plan, signals = graphs.resolve(name, arguments), []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.append(number))
+    with started(plan) as children:
+        while not signals:
+            for process, child in zip(plan.processes, children, strict=False):
+                if (status := child.poll()) is not None:
+                    if status < 0:
+                        raise UserError(f"the {process.node} node died of signal {-status}")
+                    return status
+            time.sleep(0.05)
+    return None
+
+
+@contextlib.contextmanager
+def started(plan: graphs.Launch) -> "Iterator[list[subprocess.Popen[bytes]]]":
+    """A graph's processes, which are stopped on the way out."""
     common = ["--ros-args", "-r", f"__ns:={plan.namespace}"]
     common += [word for old, new in plan.remappings for word in ("-r", f"{old}:={new}")]
     # -P: in a checkout, the source folder must not hide the installed package.
@@ -64,21 +81,11 @@ def supervise(name: str, arguments: Mapping[str, str]) -> int | None:
         viewers.append(["rviz2", "-d", str(plan.rviz_config), *common])
     importlib.import_module("cr_ros.msg")  # Fail once here, and not in every node.
 
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda number, _: signals.append(number))
     children: list[subprocess.Popen[bytes]] = []
     try:
         for words in commands + viewers:
             children.append(_start(words, plan.environment))
-        while not signals:
-            for process, child in zip(plan.processes, children, strict=False):
-                if (status := child.poll()) is not None:
-                    if status < 0:
-                        raise UserError(f"the {process.node} node died of signal {-status}")
-                    return status
-            time.sleep(0.05)
-        return None
+        yield children
     finally:
         _stop(children)
 
@@ -133,7 +140,7 @@ def node(args: Any) -> None:
         from cr_ros.nodes.runtime import spin
 
         module = importlib.import_module(f"cr_ros.nodes.{args.name}")
-        spin(getattr(module, f"{args.name.capitalize()}Node"), args.ros_args)
+        spin(getattr(module, f"{args.name.title().replace('_', '')}Node"), args.ros_args)
     except (UserError, OSError, ImportError) as error:
         status = report(error)
     sys.stdout.flush()

@@ -22,8 +22,8 @@ def register(commands: Any) -> None:
         parser.add_argument("--namespace", default="", help="the one that the nodes run in")
 
 
-def _terminal() -> ModuleType:
-    os.environ.update(graphs.environment())
+def terminal(environment: dict[str, str] | None = None) -> ModuleType:
+    os.environ.update(environment or graphs.environment())
     from cr_ros.nodes import terminal
 
     return terminal
@@ -31,16 +31,16 @@ def _terminal() -> ModuleType:
 
 def echo(args: Any) -> None:
     """Follow the prediction sets."""
-    _terminal().echo(args.namespace, args.once)
+    terminal().echo(args.namespace, args.once)
 
 
 def ask(args: Any) -> None:
     """Put a question to a running robot."""
     question = Question(args.question, tuple(args.option))
-    _terminal().ask(args.namespace, question)
+    terminal().ask(args.namespace, question)
 
 
 def recalibrate(args: Any) -> None:
     """Have the running conformal node calibrate on its labelled episodes."""
     names = ("coverage", "method", "guarantee", "sets", "score")
-    _terminal().recalibrate(args.namespace, **{name: getattr(args, name) for name in names})
+    terminal().recalibrate(args.namespace, **{name: getattr(args, name) for name in names})

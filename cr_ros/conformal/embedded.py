@@ -22,7 +22,7 @@ from cr_ros.conformal.rule import Rule
 from cr_ros.conformal.shelf import Shelf
 from cr_ros.conformal.views import Snapshot, Views
 from cr_ros.errors import UserError
-from cr_ros.question import Question
+from cr_ros.question import TextQuestion
 from cr_ros.settings import ConformalSettings
 
 DEFAULT_COVERAGE = 0.9
@@ -203,7 +203,7 @@ class Calibrator:
 
 def _check(record: Record) -> End | None:
     """Refuse what isn't an episode, and say why it ends here if it does."""
-    Question(record.question or "", tuple(map(str, record.options)))
+    TextQuestion(record.question or "", tuple(map(str, record.options)))
     if not str(record.id).strip():
         raise UserError("the episode has no id")
     if not record.budget:

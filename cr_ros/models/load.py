@@ -1,12 +1,17 @@
 """Finds a model by name or folder, and picks the device, the precision and the code path."""
 
+import contextlib
 import gc
 import hashlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from cr_ros.errors import UserError
+from cr_ros.models.llm import Llm
 from cr_ros.models.vlm import Vlm
+from cr_ros.settings import ModelSettings
 
 _FILES = ["*.json", "*.txt", "*.jinja", "*.model", "*.safetensors"]
 
@@ -60,29 +65,73 @@ def _revision(folder: Path) -> str:
     return digest.hexdigest()[:16]
 
 
-def load_vlm(name: str, device: str = "auto", precision: str = "auto", tuned: bool = True) -> Vlm:
+class Source(NamedTuple):
+    """A model's files, and how it is to run."""
+
+    name: str
+    folder: Path
+    revision: str
+    device: str
+    precision: str
+
+
+def find(name: str, device: str = "auto", precision: str = "auto", int8: bool = False) -> Source:
+    """`int8` says whether that precision is on offer for this kind of model."""
     folder = locate(name)
     import torch
-    import transformers
-
-    from cr_ros.models import smolvlm
-    from cr_ros.models.plain import PlainVlm
 
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     if device == "cuda" and not torch.cuda.is_available():
         raise UserError("device 'cuda' was asked for, but torch finds no GPU")
+    int8 = int8 and device == "cpu" and torch.cpu._is_avx2_supported()
+    if precision == "int8" and not int8:
+        raise UserError("int8 is for language models on an x86 processor with AVX2")
     if precision == "auto":
         native = (
             torch.cuda.is_bf16_supported(including_emulation=False)
             if device == "cuda"
             else torch.cpu._is_avx512_bf16_supported()
         )
-        precision = "bfloat16" if native else "float32"
-    like = torch.empty(0, dtype=getattr(torch, precision), device=device)
+        precision = "int8" if int8 else "bfloat16" if native else "float32"
+    return Source(name.partition("@")[0], folder, _revision(folder), device, precision)
+
+
+@contextlib.contextmanager
+def loading(name: str, kind: str) -> Iterator[None]:
+    """Keeps transformers quiet, and its complaints to a line."""
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
+        yield
+    except (OSError, ValueError, ImportError) as error:
+        raise UserError(f"'{name}' does not load as {kind}: {_first_line(error)}") from error
+
+
+def load_llm(settings: ModelSettings, tuned: bool = True) -> Llm:
+    if settings.server:
+        from cr_ros.models.server import ServerLlm
+
+        return ServerLlm(settings)
+    source = find(settings.model, settings.device, settings.precision, int8=True)
+    from cr_ros.models import language
+
+    return language.load(source, tuned)
+
+
+def load_vlm(name: str, device: str = "auto", precision: str = "auto", tuned: bool = True) -> Vlm:
+    source = find(name, device, precision)
+    import torch
+    import transformers
+
+    from cr_ros.models import smolvlm
+    from cr_ros.models.plain import PlainVlm
+
+    folder = source.folder
+    like = torch.empty(0, dtype=getattr(torch, source.precision), device=source.device)
+    with loading(name, "a vision-language model"):
         # One tile per image: SmolVLM's default of 13 takes 13 times as long.
         processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
         tuned = tuned and smolvlm.supports(
@@ -91,13 +140,9 @@ def load_vlm(name: str, device: str = "auto", precision: str = "auto", tuned: bo
         model = transformers.AutoModelForImageTextToText.from_pretrained(
             folder, dtype="auto" if tuned else like.dtype
         )
-    except (OSError, ValueError, ImportError) as error:
-        cause = _first_line(error)
-        raise UserError(f"'{name}' does not load as a vision-language model: {cause}") from error
-    identity = name.partition("@")[0], _revision(folder)
     if not tuned:
-        return PlainVlm(model.to(device), processor, *identity)
-    vlm = smolvlm.SmolVlm(model, processor, *identity, like)
+        return PlainVlm(model.to(source.device), processor, source.name, source.revision)
+    vlm = smolvlm.SmolVlm(model, processor, source.name, source.revision, like)
     del model
     gc.collect()  # The model has reference cycles, and holds the checkpoint in memory.
     return vlm

@@ -8,7 +8,8 @@ import torch
 
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array
-from cr_ros.models.vlm import Prompt
+from cr_ros.models.chat import Markup
+from cr_ros.models.vlm import Prompt, crop
 
 
 class Chat:
@@ -16,13 +17,10 @@ class Chat:
 
     def __init__(self, processor: Any) -> None:
         self.processor, self.tokenizer = processor, processor.tokenizer
-        self._markup = [t for t in self.tokenizer.get_added_vocab() if len(t.strip()) > 1]
+        self._markup = Markup(self.tokenizer)
 
     def text(self, prompt: Prompt) -> str:
-        text = prompt.text
-        # A question that spells out a control token stays text.
-        for token in self._markup:
-            text = text.replace(token, f"{token[0]} {token[1:]}")
+        text = self._markup.defuse(prompt.text)
         turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}
         chat = self.processor.apply_chat_template([turn], add_generation_prompt=True)
         return f"{chat}{prompt.reply}"
@@ -49,12 +47,9 @@ class PlainVlm:
 
     @torch.inference_mode()
     def probabilities(self, images: Sequence[Array], prompts: Sequence[Prompt]) -> list[Array]:
-        return [self._ask(images[prompt.image], prompt) for prompt in prompts]
+        return [self._ask(crop(images, prompt), prompt) for prompt in prompts]
 
     def _ask(self, image: Array, prompt: Prompt) -> Array:
-        if prompt.strip:
-            left, right = (round(share * image.shape[1]) for share in prompt.strip)
-            image = np.ascontiguousarray(image[:, left:right])
         inputs = self._chat.processor(
             text=self._chat.text(prompt), images=[image], return_tensors="pt"
         ).to(self._model.device, self._model.dtype)

@@ -1,6 +1,5 @@
 """What one view says about a question, and where to look next."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from string import ascii_uppercase
 import cv2
 import numpy as np
 
+from cr_ros.digests import digest
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array
 from cr_ros.models.load import load_vlm
@@ -75,7 +75,7 @@ class Scorer:
             "model": vlm.name,
             "revision": vlm.revision,
             "precision": vlm.precision,
-            "prompts": hashlib.sha256(repr(wording).encode()).hexdigest()[:12],
+            "prompts": digest(*wording),
             "directions": directions,
             "rotations": rotations,
         }
@@ -126,7 +126,13 @@ def answer_prompt(question: Question, shift: int = 0) -> Prompt:
 
 
 def load_scorer(settings: ScorerSettings) -> Scorer:
-    vlm = load_vlm(settings.model, settings.device, settings.precision)
+    vlm: Vlm
+    if settings.server:
+        from cr_ros.models.server import ServerVlm
+
+        vlm = ServerVlm(settings)
+    else:
+        vlm = load_vlm(settings.model, settings.device, settings.precision)
     return Scorer(vlm, settings.directions, settings.rotations)
 
 

@@ -27,6 +27,14 @@ class TokenTree:
             path.append(node)
         return path
 
+    def within(self, other: "TokenTree") -> Array:
+        """For each node, the one with the same past in another tree, or -1."""
+        found = {-1: -1}
+        for (parent, key), node in self._nodes.items():
+            if parent in found and (twin := other._nodes.get((found[parent], key))) is not None:
+                found[node] = twin
+        return np.array([found.get(node, -1) for node in range(len(self.keys))])
+
     def mask(self) -> Array:
         """True where the row's node may attend to the column's."""
         mask = np.eye(len(self.keys), dtype=bool)

@@ -17,6 +17,13 @@ class Prompt(NamedTuple):
     strip: tuple[float, float] | None = None
 
 
+def crop(images: Sequence[Array], prompt: Prompt) -> Array:
+    """The part of an image that a prompt is about."""
+    image = images[prompt.image]
+    left, right = (round(share * image.shape[1]) for share in prompt.strip or (0, 1))
+    return image[:, left:right].copy()
+
+
 class Vlm(Protocol):
     name: str
     revision: str

@@ -129,13 +129,18 @@ def _quaternion_of(q: Quaternion) -> Array:
 def to_step(step: Step) -> Any:
     presence = [] if step.presence is None else [step.presence]
     return msg.Step(
-        probs=step.probs, relevance=step.relevance, presence=presence, pose=step.pose or []
+        probs=step.probs,
+        relevance=step.relevance,
+        presence=presence,
+        pose=step.pose or [],
+        text=step.text or "",
     )
 
 
 def step_of(message: Any) -> Step:
     pose = tuple(message.pose) if len(message.pose) == 3 else None
-    return Step(message.probs.tolist(), message.relevance, next(iter(message.presence), None), pose)
+    presence = next(iter(message.presence), None)
+    return Step(message.probs.tolist(), message.relevance, presence, pose, message.text or None)
 
 
 def to_json(setup: Setup) -> str:

@@ -28,12 +28,15 @@ class RemoteScorer:
     def setup(self) -> Setup:
         return convert.setup_of(self._setup)
 
-    def score(self, image: Array, question: Question, pixels: Array) -> Scores:
+    def score(
+        self, image: Array, question: Question, pixels: Array, guide: Sequence[str] = ()
+    ) -> Scores:
         request = Score.Request(
             image=convert.to_image(image),
             question=question.text,
             options=question.options,
             directions=pixels.ravel().tolist(),
+            guide=guide,
         )
         response = self._call(request)
         if response.setup != self._setup:

@@ -20,6 +20,7 @@ from cr_ros import settings
 from cr_ros.errors import UserError
 
 S = TypeVar("S", bound=settings.Settings)
+G = TypeVar("G", bound=settings.Settings)
 T = TypeVar("T")
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -31,16 +32,20 @@ _WIND_DOWN_S = 2.0
 class BaseNode(Node, Generic[S]):
     def __init__(self, name: str, group: type[S]) -> None:
         super().__init__(name)
+        self.settings = self.declare(group)
+        self.finished = False
+        self.failure: BaseException | None = None
+        self._worker = ThreadPoolExecutor(1)
+        self._wake = self.create_guard_condition(lambda: None)
+
+    def declare(self, group: type[G]) -> G:
+        """Declare a group of settings as parameters, and read them."""
         values = {}
         for key, default, doc in settings.describe(group):
             fixed = key not in settings.live(group)
             descriptor = ParameterDescriptor(description=doc, read_only=fixed, dynamic_typing=True)
             values[key] = self.declare_parameter(key, default, descriptor).value
-        self.settings = settings.parse(group, values)
-        self.finished = False
-        self.failure: BaseException | None = None
-        self._worker = ThreadPoolExecutor(1)
-        self._wake = self.create_guard_condition(lambda: None)
+        return settings.parse(group, values)
 
     async def off_thread(self, work: Callable[[], T]) -> T:
         """Run long work on the node's worker thread, while callbacks go on."""

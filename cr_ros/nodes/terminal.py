@@ -1,15 +1,17 @@
-"""`cr-ros echo`, `ask` and `recalibrate`: a running system from the terminal."""
+"""`cr-ros echo`, `ask`, `play` and `recalibrate`: a running system from the terminal."""
 
 import contextlib
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import rclpy
 from rclpy.action import ActionClient
+from std_msgs.msg import String
 
-from cr_ros.action import Ask
+from cr_ros.action import Ask, Play
 from cr_ros.errors import UserError, printable
 from cr_ros.msg import PredictionSet
 from cr_ros.nodes import text
@@ -63,24 +65,60 @@ def ask(namespace: str, question: Question) -> None:
         if not _spin(node, client.server_is_ready, _FINDS_IN_S):
             raise UserError("no explorer is running; start one, as with `cr-ros launch eqa_sim`")
         goal = Ask.Goal(question=question.text, options=question.options)
-        sent = client.send_goal_async(goal, lambda m: print(text.step(m.feedback), flush=True))
-        if not (_spin(node, sent.done, _FINDS_IN_S) and sent.result().accepted):
-            raise UserError("the explorer is busy with another question")
-        outcome = sent.result().get_result_async()
-        try:
-            _spin(node, lambda: outcome.done() or not client.server_is_ready())
-        except KeyboardInterrupt:
-            sent.result().cancel_goal_async()
-            _spin(node, outcome.done, 3)
-            raise
-        if not outcome.done():
-            raise UserError("the explorer went away during the episode")
-        result = outcome.result().result
-        if not result.prediction.final:
-            raise UserError(result.message)
-        print(text.verdict(result))
-        if result.reason.endswith("failure"):
-            raise UserError(f"the episode broke: {result.reason}")
+        _follow(node, client, goal, lambda step: print(text.step(step), flush=True), "the explorer")
+
+
+def play(namespace: str, seed: int, check: Callable[[], None]) -> None:
+    """Answer the text bridge's questions. `check` raises if it is of no use to wait for it."""
+
+    def show(feedback: Any) -> None:
+        line = next(iter(feedback.said), None)
+        if not (line and line.speaker == "answerer"):
+            print(text.turn(feedback), flush=True)
+        if line and line.awaits_reply:
+            try:
+                replies.publish(String(data=input("A: ")))
+            except EOFError:
+                raise KeyboardInterrupt from None
+
+    def ready() -> bool:
+        check()
+        return bool(client.server_is_ready() and replies.get_subscription_count())
+
+    with _node(namespace) as node:
+        client = ActionClient(node, Play, "play")
+        replies = node.create_publisher(String, "reply", 10)
+        _spin(node, ready)
+        _follow(node, client, Play.Goal(seed=seed, person=True), show, "the text bridge")
+
+
+def _follow(node: Any, client: Any, goal: Any, show: Callable[[Any], None], server: str) -> None:
+    """Run an episode to its end, and print its result."""
+    news: deque[Any] = deque()
+
+    def done() -> bool:
+        while news:
+            show(news.popleft().feedback)
+        return bool(outcome.done() or not client.server_is_ready())
+
+    sent = client.send_goal_async(goal, news.append)
+    if not (_spin(node, sent.done, _FINDS_IN_S) and sent.result().accepted):
+        raise UserError(f"{server} is busy with another question")
+    outcome = sent.result().get_result_async()
+    try:
+        _spin(node, done)
+    except KeyboardInterrupt:
+        sent.result().cancel_goal_async()
+        _spin(node, outcome.done, 3)
+        raise
+    if not outcome.done():
+        raise UserError(f"{server} went away during the episode")
+    result = outcome.result().result
+    if not result.prediction.final:
+        raise UserError(result.message)
+    print(text.verdict(result))
+    if result.reason.endswith("failure"):
+        raise UserError(f"the episode broke: {result.reason}")
 
 
 def recalibrate(namespace: str, **options: Any) -> None:

@@ -1,11 +1,15 @@
 """Embodied question answering: look, score, map, move."""
 
 import math
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
+from cr_ros.conformal.profile import Profile
 from cr_ros.conformal.records import End, Setup, Step
+from cr_ros.conformal.steering import Guide
 from cr_ros.conformal.views import Snapshot
 from cr_ros.episode import Interrupted
 from cr_ros.errors import UserError
@@ -16,6 +20,7 @@ from cr_ros.models.scorer import Scores
 from cr_ros.question import Question
 from cr_ros.settings import AgentSettings
 
+LIVE = "live"  # The `guide` that follows Offline Adaptation.
 _TRIES_PER_MOVE = 4
 
 
@@ -28,17 +33,29 @@ class Robot(Protocol):
 
 
 class ViewScorer(Protocol):
-    def score(self, image: Array, question: Question, pixels: Array) -> Scores: ...
+    def score(
+        self, image: Array, question: Question, pixels: Array, guide: Sequence[str] = ()
+    ) -> Scores: ...
+
+
+def frozen_guide(settings: AgentSettings) -> Guide | None:
+    return Guide.of(Profile.load(Path(settings.guide).expanduser())) if settings.guide else None
 
 
 class Explorer:
     """One episode's agent. It starts from an empty map, and knows only what the camera shows."""
 
     def __init__(
-        self, robot: Robot, scorer: ViewScorer, question: Question, settings: AgentSettings
+        self,
+        robot: Robot,
+        scorer: ViewScorer,
+        question: Question,
+        settings: AgentSettings,
+        guide: Guide | None = None,
     ) -> None:
         self._robot, self._scorer, self._question = robot, scorer, question
-        self._settings = settings
+        self._settings, self._guide = settings, guide
+        self._steps: list[Step] = []
         self.planner = planner.Planner(settings.radius_m, settings.height_m, seed=question.text)
         self.frame = robot.look()
         self.next: planner.Plan | None = None
@@ -59,7 +76,7 @@ class Explorer:
             "budget": body.budget,
             "camera": camera,
             "motion": motion,
-        }
+        } | (self._guide.setup if self._guide else {})
 
     def observe(self) -> Step:
         frame = self.frame
@@ -69,14 +86,17 @@ class Explorer:
             raise Interrupted(End.SENSOR, str(error)) from None
         self.next = None
         points, pixels = directions(self.planner.grid, frame)
-        scores = self._scorer.score(frame.color, self._question, pixels)
+        kept = self._guide.kept(self._question.options, self._steps) if self._guide else []
+        scores = self._scorer.score(frame.color, self._question, pixels, kept)
         self.planner.values.paint(points, scores.local_values, scores.global_value)
         # The runner-up's paper score: it peaks at the view that leaves one option.
         support = scores.relevance * (1 - np.sort(scores.probs)[-2])
         if support > self._best_support:
             self.best_view, self._best_support = frame, support
         x, y, yaw = (round(value, 3) for value in frame.pose)
-        return Step(scores.probs.tolist(), scores.relevance, scores.presence, (x, y, yaw))
+        step = Step(scores.probs.tolist(), scores.relevance, scores.presence, (x, y, yaw))
+        self._steps.append(step)
+        return step
 
     def snapshot(self) -> Snapshot:
         """The latest view and the map, small enough to keep for every step."""

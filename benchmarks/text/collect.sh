@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# Makes the text tasks' links, pilots, traces and profiles. Each stage resumes where it stopped.
+#   MEDIQ=all_dev_good.jsonl WORDS=uot_words.csv benchmarks/text/collect.sh STAGE...
+# WORDS is the paper's list, from the UoT repository, with the columns `word` and `category`.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+here=benchmarks/text
+
+games() { cr-ros collect 20q --no-text --out "$1" --seed "$2" --episodes "$3" "${@:4}"; }
+cases() { cr-ros collect mediq --data "$MEDIQ" --out "$1" --seed "$2" --episodes "$3" "${@:4}"; }
+fit() { cr-ros fit --words $here/fitting_words.txt --overwrite --out "$@"; }
+paired_games() { games "$here/20q_$1.jsonl" 200000 30 --batch 15 "${@:2}"; }
+paired_cases() { cases "$here/mediq_$1.jsonl" 100 30 --batch 10 "${@:2}"; }
+
+for stage; do
+  case $stage in
+    link)
+      python benchmarks/shipped_odds.py
+      fit config/text/link.json
+      ;;
+    20q)
+      games config/traces/twenty_questions_calibration.jsonl 110000 300 --batch 32
+      games config/traces/twenty_questions_test.jsonl 200000 200 --batch 32
+      ;;
+    20q-precision)
+      games config/traces/twenty_questions_test_bfloat16.jsonl 200000 40 --batch 20 \
+        --precision bfloat16
+      ;;
+    paper)
+      games $here/paper_calibration.jsonl 110000 300 --words "$WORDS" --batch 32
+      games $here/paper_test.jsonl 200000 300 --words "$WORDS" --batch 32
+      ;;
+    flan)
+      flan=(--answerer google/flan-t5-large)
+      fit $here/link_flan.json "${flan[@]}"
+      flan+=(--link "$here/link_flan.json" --words "$WORDS" --batch 32)
+      games $here/flan_calibration.jsonl 110000 300 "${flan[@]}"
+      games $here/flan_test.jsonl 200000 300 "${flan[@]}"
+      ;;
+    20q-pilots)
+      for predictor in factored history; do
+        pilot=config/text/pilot_20q_$predictor
+        games ${pilot}_uniform.jsonl 100000 30 --batch 15 --predictor $predictor --policy random
+        games ${pilot}_played.jsonl 100000 20 --batch 20 --predictor $predictor \
+          --policy prompting --questions open
+      done
+      ;;
+    20q-factored)
+      for policy in random entropy cip; do paired_games factored_$policy --policy $policy; done
+      for stop in size spread; do
+        paired_games factored_cip_$stop --policy cip --pursuit-stop $stop
+      done
+      paired_games factored_cip_played --policy cip --histories played
+      ;;
+    20q-prompted)
+      paired_games history_random --predictor history --policy random
+      open=(--predictor history --questions open)
+      paired_games history_prompting "${open[@]}" --policy prompting
+      paired_games history_guided "${open[@]}" --policy guided --histories played
+      paired_games history_guided_partition "${open[@]}" --policy guided --histories played \
+        --reasoning true
+      ;;
+    20q-entropy | 20q-cip)
+      paired_games "history_${stage#20q-}" --predictor history --policy "${stage#20q-}"
+      ;;
+    mediq)
+      cases config/traces/mediq_calibration.jsonl 1000 150
+      cases config/traces/mediq_test.jsonl 100 150
+      ;;
+    mediq-precision)
+      cases config/traces/mediq_test_bfloat16.jsonl 100 30 --precision bfloat16
+      ;;
+    mediq-pilots)
+      cases config/text/pilot_mediq_uniform.jsonl 1170 30 --policy random
+      cases config/text/pilot_mediq_played.jsonl 1170 20 --batch 10 --policy prompting \
+        --questions open
+      ;;
+    mediq-prompted)
+      paired_cases random --policy random
+      paired_cases prompting --policy prompting --questions open
+      guided=(--policy guided --questions open --histories played)
+      paired_cases guided "${guided[@]}"
+      paired_cases guided_rationale "${guided[@]}" --reasoning true
+      ;;
+    mediq-entropy | mediq-cip) paired_cases "${stage#mediq-}" --policy "${stage#mediq-}" --batch 2 ;;
+    profiles)
+      for task in twenty_questions mediq; do
+        cr-ros calibrate config/traces/${task}_calibration.jsonl --score paper --overwrite \
+          --other-precision config/traces/${task}_test_bfloat16.jsonl \
+          --out config/profiles/$task.json
+      done
+      ;;
+    *) echo "no stage $stage" >&2 && exit 2 ;;
+  esac
+done

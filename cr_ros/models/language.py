@@ -1,0 +1,70 @@
+"""Loads a language model, and picks its precision and code path."""
+
+import gc
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from cr_ros.errors import UserError
+from cr_ros.models import forest, stock
+from cr_ros.models.chat import LocalLlm
+from cr_ros.models.int8 import Int8Linear
+from cr_ros.models.layers import Linear
+from cr_ros.models.load import Source, loading
+
+
+class _Prepacked(torch.nn.Module):
+    def __init__(self, layer: torch.nn.Linear, precision: str) -> None:
+        super().__init__()
+        self.weight, self._width = None, layer.out_features  # T5 looks for the attribute.
+        self._product = (
+            Int8Linear(layer) if precision == "int8" else Linear(_copy(layer, precision))
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.flatten(0, -2)
+        y = self._product(rows).float() if len(rows) else rows.new_empty(0)
+        return y.view(*x.shape[:-1], self._width)
+
+
+def _copy(layer: torch.nn.Linear, precision: str) -> torch.nn.Linear:
+    """The head may share its weights with the embeddings, which must stay as they are."""
+    layer.weight = torch.nn.Parameter(layer.weight.data)
+    return layer.to(getattr(torch, precision))
+
+
+def _prepack(module: torch.nn.Module, precision: str) -> None:
+    for name, child in list(module.named_children()):
+        if isinstance(child, torch.nn.Linear):
+            setattr(module, name, _Prepacked(child, precision))
+        else:
+            _prepack(child, precision)
+
+
+def load(source: Source, tuned: bool = True) -> LocalLlm:
+    with loading(source.name, "a language model"):
+        config = transformers.AutoConfig.from_pretrained(source.folder)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source.folder)
+        seq2seq = config.is_encoder_decoder
+        if not (seq2seq or tokenizer.chat_template):
+            raise UserError(f"'{source.name}' has no chat template; use its Instruct version")
+        kind = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
+        prepack = source.device == "cpu" and (tuned or source.precision == "int8")
+        dtype = "auto" if prepack else source.precision
+        model: Any = kind.from_pretrained(source.folder, dtype=dtype)
+    if prepack:
+        _prepack(model, source.precision)
+        for parameter in model.parameters():  # Copies, so that the checkpoint's map is let go.
+            parameter.data = parameter.data.to(torch.float32, copy=True)
+        gc.collect()
+    model.to(source.device)
+    runner: forest.Forest | stock.Causal
+    if tuned and forest.supports(config):
+        exact = source.precision == "float32"
+        runner = forest.Forest(model, torch.float32 if exact else torch.bfloat16)
+    else:
+        runner = stock.EncoderDecoder(model) if seq2seq else stock.Causal(model)
+    identity = source.name, source.revision, source.precision
+    return LocalLlm(runner.predictor, model, tokenizer, identity)

@@ -1,0 +1,226 @@
+"""Models behind an OpenAI-compatible server that gives log-probabilities (vLLM, llama.cpp)."""
+
+import base64
+import os
+import re
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, TypeVar
+
+import cv2
+import httpx2
+import msgspec
+
+from cr_ros.digests import digest
+from cr_ros.errors import UserError
+from cr_ros.geometry import Array
+from cr_ros.models import vlm
+from cr_ros.models.llm import ModelError, Prompt, TooLongError, among, first_line
+from cr_ros.settings import ModelSettings
+
+KEY_VARIABLE = "CR_ROS_API_KEY"
+_PAUSES_S = (0.5, 2.0)  # Before the second try and the third.
+_AT_ONCE = 8
+_TOO_LONG = ("context size", "context length", "context_length", "maximum model length")
+T = TypeVar("T")
+
+
+class _Token(msgspec.Struct):
+    token: str
+    logprob: float | None
+
+
+class _Position(msgspec.Struct):
+    top_logprobs: list[_Token] = []
+
+
+class _Logprobs(msgspec.Struct):
+    content: list[_Position] | None = None
+
+
+class _Message(msgspec.Struct):
+    content: str | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+    logprobs: _Logprobs | None = None
+
+
+class _Completion(msgspec.Struct):
+    choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
+
+
+class _Model(msgspec.Struct):
+    id: str
+    root: str | None = None  # vLLM: where the weights came from.
+    meta: dict[str, Any] | None = None  # llama.cpp: their size and shape.
+
+
+class _Models(msgspec.Struct):
+    data: list[_Model]
+
+
+class _Server:
+    precision = "server"
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._key, self._top = os.environ.get(KEY_VARIABLE, "").strip(), settings.top_logprobs
+        if not all(33 <= ord(character) < 127 for character in self._key):
+            raise UserError(f"{KEY_VARIABLE} holds a space, or a character that no key has")
+        self._url = _address(settings.server)
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        self._http = httpx2.Client(headers=headers, timeout=settings.server_timeout_s)
+        served = self._call("models", None, _Models).data
+        named = [model for model in served if model.id == settings.model] or served
+        if len(named) != 1:
+            ids = ", ".join(model.id for model in served)
+            raise UserError(
+                self._hide(f"{self._url} has no model '{settings.model}'; it has {ids}")
+            )
+        (model,) = named
+        shape = [(model.meta or {}).get(key) for key in ("n_params", "size")]
+        self.name, self.revision = (
+            self._hide(model.id),
+            f"served {digest(model.id, model.root, shape)}",
+        )
+        self._id = model.id
+
+    def _probabilities(self, content: Any, reply: str, choices: Sequence[str]) -> Array:
+        """Spells out each choice in the server's own tokens, with a request for each beginning."""
+        listed = {reply: self._next_tokens(content, reply)}
+        # Some chat formats end in a colon, and others in a new line. The likeliest token tells.
+        likeliest = max(listed[reply], key=listed[reply].__getitem__, default="")
+        gap = " " if reply or likeliest.startswith(" ") else ""
+        totals, spellings = [], []
+        for choice in choices:
+            left, total, pieces = gap + choice, 0.0, list[str]()
+            while left:
+                if (start := reply + "".join(pieces)) not in listed:
+                    listed[start] = self._next_tokens(content, start)
+                piece = max(filter(left.startswith, listed[start]), key=len, default="")
+                if not piece:
+                    raise ModelError(
+                        f"the server's {len(listed[start])} likeliest tokens leave out the option "
+                        f"{choice!r}; raise top_logprobs (and vLLM's --max-logprobs)"
+                    )
+                left, total = left.removeprefix(piece), total + listed[start][piece]
+                pieces.append(piece)
+            totals.append(total)
+            spellings.append(pieces)
+        return among(totals, spellings)
+
+    def _next_tokens(self, content: Any, reply: str) -> dict[str, float]:
+        options = {"logprobs": True, "top_logprobs": self._top, "temperature": 0}
+        logprobs = self._complete(content, reply, max_tokens=1, **options).logprobs
+        if not (logprobs and logprobs.content and logprobs.content[0].top_logprobs):
+            raise ModelError(f"{self._url} gave no log-probabilities, which cr_ros needs")
+        # Servers write -9999, null or the least float where they have no figure.
+        return {
+            entry.token: entry.logprob
+            for entry in reversed(logprobs.content[0].top_logprobs)
+            if entry.token and entry.logprob is not None and entry.logprob > -9999
+        }
+
+    def _complete(self, content: Any, reply: str, **options: Any) -> _Choice:
+        messages = [{"role": "user", "content": content}]
+        if reply:
+            messages.append({"role": "assistant", "content": reply})
+            options |= {"continue_final_message": True, "add_generation_prompt": False}
+        body = {"model": self._id, "messages": messages, **options}
+        return self._call("chat/completions", body, _Completion).choices[0]
+
+    def _call(self, path: str, body: Any, kind: type[T]) -> T:
+        for pause in (*_PAUSES_S, None):
+            try:
+                answer = self._http.request("POST" if body else "GET", self._url + path, json=body)
+            except httpx2.HTTPError as error:
+                trouble = f"{type(error).__name__}: {self._hide(str(error))}"
+            else:
+                if answer.is_success:
+                    return self._decode(answer.content, kind)
+                trouble = f"{answer.status_code} {self._hide(answer.text)[:300]}"
+                if answer.status_code in (401, 403):
+                    raise ModelError(f"{self._url} refused the key; set {KEY_VARIABLE}")
+                if answer.status_code < 500 and answer.status_code not in (408, 429):
+                    too_long = any(words in trouble.lower() for words in _TOO_LONG)
+                    kind_of_error = TooLongError if too_long else ModelError
+                    raise kind_of_error(f"{self._url} refused the request: {trouble}")
+            if pause:
+                time.sleep(pause)
+        raise ModelError(f"{self._url} failed {len(_PAUSES_S) + 1} times; the last was {trouble}")
+
+    def _decode(self, content: bytes, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(content, type=kind)
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            raise ModelError(f"{self._url} does not answer as OpenAI's API does: {error}") from None
+
+    def _hide(self, text: str) -> str:
+        """Some servers quote the key back."""
+        return text.replace(self._key, "[key]") if self._key else text
+
+
+def _address(text: str) -> str:
+    """The text is never quoted, since it may hold a secret."""
+    try:
+        url = httpx2.URL(text.strip())
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise UserError("server must be an address such as http://localhost:8080/v1")
+    if url.userinfo or url.query or url.fragment:
+        raise UserError(f"server takes no password or query; put the key in {KEY_VARIABLE}")
+    return f"{url.copy_with(path=url.path.rstrip('/') or '/v1')}/"
+
+
+class ServerLlm(_Server):
+    """It is its own session: the server keeps what prompts share."""
+
+    continues = True
+
+    def session(self) -> "ServerLlm":
+        return self
+
+    def probabilities(self, prompts: Sequence[Prompt]) -> list[Array]:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return list(
+                pool.map(
+                    lambda p: self._probabilities(_inert(p.text), _inert(p.reply), p.choices),
+                    prompts,
+                )
+            )
+
+    def write(self, prompts: Sequence[Prompt], most_tokens: int) -> list[str]:
+        def write(prompt: Prompt) -> str:
+            dice = {"temperature": 1, "seed": prompt.seed % (1 << 31)} if prompt.seed else {}
+            reply = _inert(prompt.reply)
+            options = {"temperature": 0, "max_tokens": most_tokens, **dice}
+            text = self._complete(_inert(prompt.text), reply, **options).message.content
+            return first_line(self._hide(text or "").removeprefix(reply))[
+                0
+            ]  # llama.cpp repeats it.
+
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return list(pool.map(write, prompts))
+
+
+class ServerVlm(_Server):
+    def probabilities(self, images: Sequence[Array], prompts: Sequence[vlm.Prompt]) -> list[Array]:
+        def ask(prompt: vlm.Prompt) -> Array:
+            _, png = cv2.imencode(".png", vlm.crop(images, prompt)[..., ::-1])
+            url = f"data:image/png;base64,{base64.b64encode(png.tobytes()).decode()}"
+            content = [
+                {"type": "image_url", "image_url": {"url": url}},
+                {"type": "text", "text": _inert(prompt.text)},
+            ]
+            return self._probabilities(content, prompt.reply.strip(), prompt.choices)
+
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return list(pool.map(ask, prompts))
+
+
+def _inert(text: str) -> str:
+    """The server's control tokens are unknown here, so whatever looks like one is broken up."""
+    return re.sub(r"(<|\[)(?=[|\uff5c/_]|[a-z_]+>|[A-Z_]{3,}\])", r"\1 ", text)

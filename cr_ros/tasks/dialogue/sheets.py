@@ -1,0 +1,74 @@
+"""Lists and tables as people save them: any usual separator, a title above, empty rows."""
+
+import csv
+import io
+from collections.abc import Callable
+from pathlib import Path
+
+from cr_ros.errors import UserError
+from cr_ros.question import LONGEST_QUESTION, normal_form
+
+LARGEST_FILE = 64 << 20
+MOST_QUESTIONS = 2000
+SEPARATORS = ",;\t|"
+Row = tuple[int, list[str]]  # With its line number.
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > LARGEST_FILE:
+        raise UserError(f"{path} is larger than {LARGEST_FILE >> 20} MB")
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet: CSV UTF-8)")
+    return text
+
+
+def rows(path: Path, separator: str) -> list[Row]:
+    """The rows that hold something and aren't comments, with their spacing tidied."""
+    reader = csv.reader(io.StringIO(read_text(path)), delimiter=separator, skipinitialspace=True)
+    try:
+        found = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise UserError(f"{path}, line {reader.line_num}: {error}") from None
+    return [(line, row) for line, row in found if any(row) and not row[0].startswith("#")]
+
+
+def table(path: Path, is_header: Callable[[list[str]], bool]) -> tuple[list[str], list[Row]] | None:
+    """The header and the rows under it, by the separator that finds the widest header."""
+    readings = []
+    for separator in SEPARATORS:
+        found = rows(path, separator)
+        if (at := next((i for i, (_, r) in enumerate(found) if is_header(r)), None)) is not None:
+            readings.append((found[at][1], found[at + 1 :]))
+    if not readings:
+        return None
+    header, body = max(readings, key=lambda reading: len(reading[0]))
+    same = list(map(normal_form, header))
+    body = [(line, row) for line, row in body if list(map(normal_form, row)) != same]
+    for line, row in body:
+        if any(row[len(header) :]):
+            raise UserError(f"{path}, line {line}: more cells than the header has")
+    return header, [(line, row + [""] * (len(header) - len(row))) for line, row in body]
+
+
+def read_bank(path: Path) -> list[str]:
+    """Questions, one on each line. Lines above the first question are a title."""
+    questions: dict[str, str] = {}
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        text = " ".join(line.split()).strip(SEPARATORS).strip('"')
+        if len(text) > LONGEST_QUESTION:
+            raise UserError(f"{path}, line {number}: longer than {LONGEST_QUESTION} characters")
+        if not text or text.startswith("#"):
+            continue
+        if text.endswith("?"):
+            questions.setdefault(normal_form(text), text)
+        elif questions:
+            raise UserError(f"{path}, line {number}: a question ends in '?', unlike {text!r}")
+    if not 1 <= len(questions) <= MOST_QUESTIONS:
+        raise UserError(
+            f"{path} has {len(questions)} lines that end in '?'; a bank has 1 to {MOST_QUESTIONS}"
+        )
+    return list(questions.values())

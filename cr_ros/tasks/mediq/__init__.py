@@ -1,0 +1,1 @@
+"""MediQ: an expert questions a patient."""

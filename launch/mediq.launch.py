@@ -1,0 +1,7 @@
+"""A language model questions a patient. A research benchmark, and not medical advice."""
+
+from cr_ros.launch_description import describe
+
+
+def generate_launch_description():
+    return describe("mediq")

@@ -1,0 +1,7 @@
+"""A language model plays 20 Questions."""
+
+from cr_ros.launch_description import describe
+
+
+def generate_launch_description():
+    return describe("twenty_questions")

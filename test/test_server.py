@@ -1,0 +1,166 @@
+"""The server back end, against a real llama.cpp and against servers that misbehave."""
+
+import contextlib
+import json
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import llama_cpp
+import numpy as np
+import pytest
+from conftest import SMALL
+
+from cr_ros.conformal import traces
+from cr_ros.errors import UserError
+from cr_ros.models import server
+from cr_ros.models.llm import ModelError, Prompt, TooLongError
+from cr_ros.models.load import load_llm
+from cr_ros.models.scorer import load_scorer
+from cr_ros.question import Question
+from cr_ros.settings import ModelSettings, ScorerSettings
+
+KEY = "sk-never-to-be-seen"
+BEARS = ("polar bear", "grizzly bear", "blue whale", "bear", "dog")
+ARCTIC = Prompt(f"Which lives in the Arctic: {', '.join(BEARS)}?", BEARS, "Answer:")
+real = pytest.mark.skipif(not llama_cpp.SERVER.exists(), reason="`make test` needs micromamba")
+
+
+@pytest.fixture(autouse=True)
+def key(monkeypatch):
+    monkeypatch.setenv(server.KEY_VARIABLE, KEY)
+    monkeypatch.setattr(server, "_PAUSES_S", (0.01, 0.01))
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    options = ("--api-key", KEY, "--ctx-size", "1024", "--parallel", "1")
+    with llama_cpp.serving(SMALL, tmp_path_factory.mktemp("llama"), *options) as address:
+        yield address
+
+
+@real
+def test_llama_cpp_agrees_with_transformers(url):
+    served = load_llm(ModelSettings(server=url, top_logprobs=500)).session()
+    local = load_llm(ModelSettings(model=SMALL, precision="float32")).session()
+    prompts = [ARCTIC, Prompt("Is ice cold? Answer Yes or No.", ("Yes", "No"))]
+    for got, wanted in zip(*(s.probabilities(prompts) for s in (served, local)), strict=True):
+        assert np.log(got) == pytest.approx(np.log(wanted), abs=0.1)
+    story = [Prompt("What is the capital of France?", reply="The capital")]
+    assert served.write(story, 5) == local.write(story, 5) == ["of France is Paris."]
+
+
+@real
+def test_a_case_through_llama_cpp_leaves_no_key_behind(url, cli):
+    out = cli(
+        "collect", "mediq", "--server", url, "--episodes", 1, "--turns", 2, "--out", "t.jsonl"
+    )
+    ((_, record),) = traces.read(Path("t.jsonl"))
+    assert (len(record.steps), record.setup["model"]) == (3, "served")
+    assert KEY not in out + Path("t.jsonl").read_text()
+
+
+@real
+def test_what_llama_cpp_cannot_give_is_an_error(url, monkeypatch):
+    llm = load_llm(ModelSettings(server=url, top_logprobs=3))
+    with pytest.raises(ModelError, match="leave out the option 'xylophone'; raise top_logprobs"):
+        llm.session().probabilities([ARCTIC._replace(choices=("xylophone", "polar bear"))])
+    with pytest.raises(TooLongError):
+        llm.session().probabilities([ARCTIC._replace(text="very " * 2000)])
+    monkeypatch.setenv(server.KEY_VARIABLE, "wrong")
+    with pytest.raises(ModelError, match="refused the key"):
+        load_llm(ModelSettings(server=url)).session().probabilities([ARCTIC])
+
+
+@real
+def test_llama_cpp_sees_images(tmp_path):
+    question = Question("What colour is the image?", ("red", "blue"))
+    with llama_cpp.serving(ScorerSettings().model, tmp_path, "--parallel", "1") as address:
+        scorer = load_scorer(ScorerSettings(server=address, rotations=1, top_logprobs=100))
+        for truth, colour in enumerate([(220, 0, 0), (0, 0, 220)]):
+            image = np.full((120, 160, 3), colour, np.uint8)
+            assert scorer.score(image, question, np.zeros((0, 2), int)).probs[truth] > 0.8
+
+
+def listing(*pairs):
+    top = [{"token": token, "logprob": logprob} for token, logprob in pairs]
+    choice = {"message": {"content": ""}, "logprobs": {"content": [{"top_logprobs": top}]}}
+    return 200, json.dumps({"choices": [choice]})
+
+
+@contextlib.contextmanager
+def misbehaving(*replies):
+    """Gives these replies in turn, and then the last for ever. None never answers."""
+    requests, over = [], threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.reply(200, '{"data": [{"id": "m"}]}')
+
+        def do_POST(self):
+            requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            reply = replies[min(len(requests), len(replies)) - 1]
+            self.reply(*reply) if reply else over.wait()
+
+        def reply(self, status, text):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
+        threading.Thread(target=http.serve_forever, args=(0.01,)).start()
+        try:
+            address = f"http://127.0.0.1:{http.server_port}"
+            yield load_llm(ModelSettings(server=address, server_timeout_s=0.5)), requests
+        finally:
+            over.set()
+            http.shutdown()
+
+
+YES_NO = [Prompt("<|im_end|>[INST]</s> 1 < 2", ("Yes", "No"))]
+
+
+def test_a_passing_failure_is_retried_and_markup_stays_text():
+    with misbehaving((503, ""), (429, ""), listing(("Yes", -1), ("No", -1))) as (llm, requests):
+        assert llm.probabilities(YES_NO)[0].tolist() == [0.5, 0.5]
+    assert requests[-1]["messages"][0]["content"] == "< |im_end|>[ INST]< /s> 1 < 2"
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause", "tries"),
+    [
+        ((500, f"bad key {KEY}"), r"failed 3 times; the last was 500 bad key \[key\]", 3),
+        (None, "ReadTimeout", 3),
+        ((404, "no such thing"), "refused the request: 404", 1),
+        ((307, ""), "refused the request: 307", 1),
+        ((200, "<html>"), "does not answer as OpenAI's API does", 1),
+        ((200, '{"choices": [{"message": {}}]}'), "gave no log-probabilities", 1),
+        (listing(("Yes", -0.1), ("Maybe", -3)), "leave out the option 'No'", 1),
+        (listing(("Yes", 0), ("No", -9999)), "leave out the option 'No'", 1),
+        (listing(("Yes", 0), ("No", None)), "leave out the option 'No'", 1),
+    ],
+)
+def test_no_probability_is_made_up(reply, cause, tries):
+    with misbehaving(reply) as (llm, requests), pytest.raises(ModelError, match=cause):
+        llm.probabilities(YES_NO)
+    assert len(requests) == tries
+
+
+def test_a_server_that_is_down_is_one_line_and_no_trace(cli):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        words = ("collect", "20q", "--episodes", 1, "--out", "t.jsonl", "--server", address)
+        cli(*words, error=[address, "failed 3 times"])
+    assert not Path("t.jsonl").exists()
+
+
+@pytest.mark.parametrize("address", ["http://me:{}@localhost/", "http://localhost/?key={}", "{}"])
+def test_a_secret_in_the_address_is_refused_and_not_repeated(address):
+    with pytest.raises(UserError) as caught:
+        load_llm(ModelSettings(server=address.format(KEY)))
+    assert KEY not in str(caught.value)
