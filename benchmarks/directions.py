@@ -8,7 +8,8 @@ from cr_ros.mapping.planner import Planner
 from cr_ros.mapping.values import directions
 from cr_ros.models.load import load_vlm
 from cr_ros.models.scorer import Scorer
-from cr_ros.sim.simulator import HEIGHT_M, RADIUS_M, Simulator
+from cr_ros.sim.places import HEIGHT_M, RADIUS_M
+from cr_ros.sim.simulator import Simulator
 
 
 def views(seed):
@@ -20,7 +21,7 @@ def views(seed):
         _, pixels = directions(planner.grid, frame)
         shares = np.array([part.sum() for part in np.array_split(sim.subject_mask(), 3, axis=1)])
         if len(pixels) == 3 and shares.max() > max(1000, 0.9 * shares.sum()):
-            yield frame.color, sim.question, pixels, shares.argmax()
+            yield frame.color, sim.place.task.question, pixels, shares.argmax()
         if (plan := planner.plan()) is None:
             break
         sim.go(plan.goal)

@@ -7,7 +7,8 @@ import numpy as np
 from tqdm import trange
 
 from cr_ros.mapping.planner import Planner
-from cr_ros.sim.simulator import HEIGHT_M, RADIUS_M, Simulator
+from cr_ros.sim.places import HEIGHT_M, RADIUS_M
+from cr_ros.sim.simulator import Simulator
 
 
 def explore(seed, steps=30):

@@ -10,7 +10,8 @@ from cr_ros.mapping.values import directions
 from cr_ros.models.load import load_vlm
 from cr_ros.models.scorer import Scorer
 from cr_ros.settings import ScorerSettings
-from cr_ros.sim.simulator import HEIGHT_M, RADIUS_M, Simulator
+from cr_ros.sim.places import HEIGHT_M, RADIUS_M
+from cr_ros.sim.simulator import Simulator
 
 
 class Recorder:
@@ -34,7 +35,7 @@ def view(seed):
         if step >= 4 and len(pixels) == 3:
             break
         sim.go(planner.plan().goal)
-    return frame.color, sim.question, pixels
+    return frame.color, sim.place.task.question, pixels
 
 
 def timed(function, *arguments):

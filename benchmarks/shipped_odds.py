@@ -5,7 +5,7 @@ import msgspec
 from cr_ros.models.load import load_llm
 from cr_ros.settings import TwentySettings
 from cr_ros.share import config_folder
-from cr_ros.tasks.dialogue.sheets import read_bank
+from cr_ros.sheets import read_bank
 from cr_ros.tasks.twenty import wordings
 from cr_ros.tasks.twenty.knowledge import Shipped
 from cr_ros.tasks.twenty.odds import Odds

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,11 @@ class Pose(NamedTuple):
         c, s = math.cos(self.yaw), math.sin(self.yaw)
         return np.array([[c, -s, 0, self.x], [s, c, 0, self.y], [0, 0, 1, 0], [0, 0, 0, 1]])
 
+    def seen_from(self, other_from_this: Array) -> "Pose":
+        """The same pose in another frame."""
+        same = np.array_equal(other_from_this[:2], np.eye(4)[:2])  # Keeps every bit of it.
+        return self if same else Pose.of(other_from_this @ self.matrix())
+
     def moved(self, forward_m: float, left_m: float = 0.0, turn: float = 0.0) -> "Pose":
         c, s = math.cos(self.yaw), math.sin(self.yaw)
         return Pose(
@@ -35,6 +40,12 @@ class Pose(NamedTuple):
             self.y + s * forward_m + c * left_m,
             self.yaw + turn,
         )
+
+
+def mount(height_m: float, tilt_deg: float) -> Array:
+    """The base from the optical frame of a camera that looks ahead, tilted down."""
+    s, c = math.sin(math.radians(tilt_deg)), math.cos(math.radians(tilt_deg))
+    return np.array([[0, -s, c, 0], [-1, 0, 0, 0], [0, -c, -s, height_m], [0, 0, 0, 1]])
 
 
 class Intrinsics(NamedTuple):
@@ -61,6 +72,8 @@ class Frame:
     intrinsics: Intrinsics
     map_from_camera: Array
     map_from_base: Array
+    # From that map to the robot's own, which may have jumped since the episode began.
+    correction: Array = field(default_factory=lambda: np.eye(4))
 
     def __post_init__(self) -> None:
         # Drops the float noise of a trip through quaternions, which could tip a voxel over.

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cr_ros import settings
+from cr_ros import cameras, settings
 from cr_ros.errors import UserError
 from cr_ros.question import typed_question
 from cr_ros.share import config_folder
@@ -20,6 +20,7 @@ GROUPS: dict[str, type[settings.Settings]] = {
     "explorer": settings.ExplorerSettings,
     "scorer": settings.ScorerSettings,
     "conformal": settings.ConformalSettings,
+    "asker": settings.AskerSettings,
     "text_bridge": settings.BridgeSettings,
 }
 
@@ -29,6 +30,7 @@ class Graph:
     nodes: tuple[str, ...]
     remappings: dict[str, str] = field(default_factory=dict)
     defaults: dict[str, Any] = field(default_factory=dict)
+    real_camera: bool = False
 
     def groups(self, node: str) -> list[type[settings.Settings]]:
         own = [settings.TEXT_TASKS[self.defaults["task"]]] if node == "text_bridge" else []
@@ -37,6 +39,7 @@ class Graph:
     def arguments(self) -> dict[str, str]:
         """The name and description of each launch argument."""
         groups = [group for node in self.nodes for group in self.groups(node)]
+        groups += [settings.TopicSettings] * self.real_camera
         return {
             name: f"{doc} (default: {self.defaults.get(name, default)!r})"
             for group in (*groups, settings.LaunchSettings)
@@ -75,8 +78,9 @@ GRAPHS = {
     "eqa_sim": Graph(
         nodes=("scorer", "simulator", "explorer", "conformal"),
         remappings=_under_sim(),
-        defaults={"motion": "nav2", "simulated": True, "audit_share": 0.0},
+        defaults={"motion": "nav2", "simulated": True, "settle_s": 0.0, "audit_share": 0.0},
     ),
+    "eqa_robot": Graph(("scorer", "explorer", "conformal", "asker"), real_camera=True),
     "mediq": Graph(("text_bridge", "conformal"), defaults={"task": "mediq", "audit_share": 0.0}),
     "twenty_questions": Graph(
         ("text_bridge", "conformal"), defaults={"task": "20q", "audit_share": 0.0}
@@ -104,11 +108,15 @@ def resolve(name: str, arguments: Mapping[str, str]) -> Launch:
         raise UserError(f"params_file: no such file: {files[0]}")
     if not re.fullmatch(r"(/?[A-Za-z]\w*)(/[A-Za-z]\w*)*|/?", own.namespace, re.ASCII):
         raise UserError(f"namespace: {own.namespace!r} is not a ROS name")
+    if graph.real_camera:
+        graph = _for_camera(graph, given)
     processes = []
     for node in graph.nodes:
         parsed = (vars(settings.parse(group, given)) for group in graph.groups(node))
         values = {key: value for group in parsed for key, value in group.items()}
         defaults = {key: value for key, value in graph.defaults.items() if key in values}
+        if node == "explorer" and graph.defaults.get("use_sim_time"):
+            defaults["use_sim_time"] = True
         chosen = {key: value for key, value in values.items() if key in given}
         layers: list[dict[str, Any] | Path] = [defaults, *files, chosen]
         processes.append(Process(node, [layer for layer in layers if layer]))
@@ -119,6 +127,19 @@ def resolve(name: str, arguments: Mapping[str, str]) -> Launch:
         environment(own.discovery),
         config_folder() / "cr_ros.rviz" if own.rviz else None,
     )
+
+
+def _for_camera(graph: Graph, given: Mapping[str, str]) -> Graph:
+    topics, defaults = settings.parse(settings.TopicSettings, given), dict[str, Any]()
+    if topics.odom:
+        defaults["pose"] = "odom"
+    if topics.use_sim_time:
+        defaults["use_sim_time"] = True
+    if not topics.scorer:
+        defaults["compress"] = "jpeg"
+    absent = {"scorer": not topics.scorer, "asker": "question" not in given}
+    nodes = tuple(node for node in graph.nodes if not absent.get(node))
+    return Graph(nodes, cameras.remappings(topics), defaults)
 
 
 def environment(discovery: str = "auto") -> dict[str, str]:

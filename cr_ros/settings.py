@@ -72,13 +72,27 @@ class AgentSettings(Settings):
 
 
 @dataclass(frozen=True)
-class ExplorerSettings(AgentSettings):
+class CameraSettings(Settings):
+    pose: str = _setting("tf", "where the pose comes from", "tf", "odom", "fixed")
+    map_frame: str = _setting("map", "the fixed frame, with z up")
+    base_frame: str = _setting("base_link", "the robot's frame")
+    floor_z_m: float = _setting(0.0, "the floor's height in the fixed frame", -1000, 1000)
+    fixed_height_m: float = _setting(1.2, "pose fixed: the camera's height", 0.06, 2.49)
+    fixed_tilt_deg: float = _setting(0.0, "pose fixed: how far it looks down", -60, 90)
+    settle_s: float = _setting(0.5, "how long the camera must have been at rest", 0, 4)
+    camera_timeout_s: float = _setting(5.0, "the longest wait for a frame", 0.1, _DAY_S)
+
+
+@dataclass(frozen=True)
+class ExplorerSettings(AgentSettings, CameraSettings):
     motion: str = _setting("manual", "nav2 sends goals; manual only shows them", "manual", "nav2")
     robot: str = _setting("unnamed", "a name for this robot and site; a profile holds for one")
     simulated: bool = _setting(False, "ask the simulator to vouch for the camera")
-    map_frame: str = _setting("map", "the fixed frame, with the floor at z = 0")
-    base_frame: str = _setting("base_link", "the robot's frame")
-    camera_timeout_s: float = _setting(5.0, "the longest wait for a frame", 0.1, _DAY_S)
+    bag: str = _setting("", "answer from this rosbag2, and not from the live topics")
+    keep_in: str = _setting("", "x,y of two corners, or of a polygon, that goals must stay within")
+    time_limit_s: float = _setting(1800.0, "the longest episode", 1, _DAY_S)
+    stall_s: float = _setting(20.0, "drop a goal when the robot rests this long", 0.1, _DAY_S)
+    compress: str = _setting("none", "of images, on the way to the scorer", "none", "png", "jpeg")
     motion_timeout_s: float = _setting(60.0, "the longest wait for one move", 0.1, _DAY_S)
     service_timeout_s: float = _setting(60.0, "the longest wait for another node", 0.1, _DAY_S)
     mesh_out: str = _setting("", "a folder for each episode's fused mesh")
@@ -163,14 +177,56 @@ class ConformalSettings(Settings):
 
 
 @dataclass(frozen=True)
-class SimulatorSettings(Settings):
-    simulator: str = _setting("builtin", "the renderer", "builtin")
+class WorldSettings(Settings):
+    simulator: str = _setting("builtin", "the renderer: builtin or habitat", "builtin", "habitat")
+    habitat_python: str = _setting("python3", "an interpreter that has habitat-sim 0.3")
+    habitat_gpu: int = _setting(0, "the CUDA device that habitat-sim draws on; -1 for none", -1, 63)
+    data: str = _setting("", "HM-EQA's folder, instead of generated homes")
+    scenes: str = _setting("", "the folder of its HM3D scenes")
+    split: str = _setting(
+        "all", "its scenes: all, calibration or test", "all", "calibration", "test"
+    )
+    mesh: str = _setting("", "your own mesh, in metres, instead of a generated home")
+    mesh_up: str = _setting(
+        "auto", "its up axis; auto is y for glTF and OBJ, else z", "auto", "y", "z"
+    )
+    start: str = _setting("", "x,y,yaw in that mesh with z up; by default its most open spot")
+    camera_height_m: float = _setting(1.2, "the simulated camera's height", 0.06, 2.49)
+    camera_tilt_deg: float = _setting(20.0, "how far it looks down", -30, 80)
+    hfov_deg: float = _setting(90.0, "its field of view", 30, 150)
+
+
+@dataclass(frozen=True)
+class SimulatorSettings(WorldSettings):
     seed: int = _setting(0, "the first home", 0, 10**15)
     episodes: int = _setting(0, "exit after this many homes; 0 asks once and stays up", 0, 10**9)
     question: str = _setting("", "your own question, instead of the generated one")
     options: str = _setting("", "its options, separated by commas")
     ask: bool = _setting(True, "false leaves the asking to you")
     speed_mps: float = _setting(0.0, "driving speed; 0 takes no time", 0, 100)
+
+
+@dataclass(frozen=True)
+class AskerSettings(Settings):
+    question: str = _setting("", "ask this, and exit with the answer")
+    options: str = _setting("", "its options, separated by commas")
+
+
+@dataclass(frozen=True)
+class TopicSettings(Settings):
+    camera: str = _setting(
+        "realsense",
+        "the driver: realsense, zed (zed4 before its v5.1), oak or none",
+        *("realsense", "zed", "zed4", "oak", "none"),
+    )
+    color: str = _setting("", "the colour topic, if not the driver's usual one")
+    depth: str = _setting("", "the depth topic")
+    color_info: str = _setting("", "its camera_info, if not beside it")
+    depth_info: str = _setting("", "its camera_info, if not beside it")
+    compressed: bool = _setting(False, "use the topics' compressed and compressedDepth forms")
+    odom: str = _setting("", "take the pose from this Odometry topic, and not from /tf")
+    use_sim_time: bool = _setting(False, "follow /clock")
+    scorer: bool = _setting(True, "false if the scorer runs on another host")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from cr_ros.geometry import Array
 
 _KEPT_NS = 10 * 10**9
 _MOST_KEPT = 5000
+_FOREVER_NS = 1 << 62
 
 
 class Transform(NamedTuple):
@@ -39,9 +40,11 @@ def quaternion_of(matrix: Array) -> Array:
 
 
 class TransformBuffer:
-    """The last ten seconds of a tf tree. PyPI has no tf2_ros."""
+    """A tf tree: its last ten seconds, if it `forgets`. PyPI has no tf2_ros."""
 
-    def __init__(self) -> None:
+    def __init__(self, forgets: bool = True) -> None:
+        self._kept_ns = _KEPT_NS if forgets else _FOREVER_NS
+        self._most = _MOST_KEPT if forgets else None
         self._static: dict[str, Transform] = {}
         self._moving: dict[str, deque[Transform]] = {}
         self._lock = threading.Lock()
@@ -53,13 +56,13 @@ class TransformBuffer:
             if static:
                 self._static[child] = transform
                 return
-            history = self._moving.setdefault(child, deque(maxlen=_MOST_KEPT))
+            history = self._moving.setdefault(child, deque(maxlen=self._most))
             if history and transform.stamp_ns < history[-1].stamp_ns:
-                if transform.stamp_ns > history[-1].stamp_ns - _KEPT_NS:
+                if transform.stamp_ns > history[-1].stamp_ns - self._kept_ns:
                     return
                 history.clear()  # The clock was set back.
             history.append(transform)
-            while history[0].stamp_ns < transform.stamp_ns - _KEPT_NS:
+            while history[0].stamp_ns < transform.stamp_ns - self._kept_ns:
                 history.popleft()
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> Array | None:
@@ -70,6 +73,26 @@ class TransformBuffer:
                 if frame in above_target:
                     return np.linalg.inv(above_target[frame]) @ from_source
         return None
+
+    def chain(self, frame: str) -> list[str]:
+        """A frame, its parent, and so on up."""
+        found = [frame]
+        with self._lock:
+            while True:
+                history = self._moving.get(found[-1])
+                link = history[-1] if history else self._static.get(found[-1])
+                if link is None or link.parent in found:
+                    return found
+                found.append(link.parent)
+
+    def latest(self, target: str, source: str) -> int | None:
+        """The last time at which two frames are joined; None if they never were."""
+        a, b = self.chain(target), self.chain(source)
+        if a[-1] != b[-1]:
+            return None
+        with self._lock:
+            moving = (self._moving.get(frame) for frame in set(a) ^ set(b))
+            return min((history[-1].stamp_ns for history in moving if history), default=_FOREVER_NS)
 
     def _ancestors(self, frame: str, stamp_ns: int) -> dict[str, Array]:
         found = {frame: np.eye(4)}

@@ -17,6 +17,6 @@ string profile_id
 bool final
 
 # Empty until final. Then: answered, empty, budget spent, nothing left to explore, cancelled,
-# sensor failure, navigation failure or scorer failure.
+# sensor failure, navigation failure, scorer failure or time limit.
 string reason
 string note

@@ -18,6 +18,7 @@ os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMALL_T5 = "google/flan-t5-small"
+TINY = Path(__file__).parent / "prismatic_tiny"
 
 
 @pytest.fixture
@@ -32,11 +33,11 @@ def shared_data():
 @pytest.fixture
 def private_cache(tmp_path, monkeypatch):
     """An empty cache, but for the models and the furniture."""
-    import huggingface_hub
+    from huggingface_hub import constants
 
     (tmp_path / "cache/cr_ros").mkdir(parents=True)
     (tmp_path / "cache/cr_ros/furniture").symlink_to(user_cache_path("cr_ros") / "furniture")
-    monkeypatch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
+    monkeypatch.setenv("HF_HOME", constants.HF_HOME)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 

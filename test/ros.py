@@ -1,6 +1,7 @@
 """Real processes on real DDS, and a node to talk to them."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -18,10 +19,10 @@ COMMAND = Path(sys.executable).with_name("cr-ros")
 
 
 class Process:
-    def __init__(self, *words):
+    def __init__(self, *words, program=COMMAND):
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
         self.popen = subprocess.Popen(
-            [COMMAND, *map(str, words)], stdout=self._log, stderr=self._log, start_new_session=True
+            [program, *map(str, words)], stdout=self._log, stderr=self._log, start_new_session=True
         )
 
     @property
@@ -45,12 +46,17 @@ class Ros:
         self.context = rclpy.Context()
         self.context.init()
         self.node = rclpy.create_node("test", context=self.context)
-        self._executor = SingleThreadedExecutor(context=self.context)
-        self._executor.add_node(self.node)
+        self.executor = SingleThreadedExecutor(context=self.context)
+        self.executor.add_node(self.node)
         self._processes, self._clients = [], {}
 
     def start(self, *words):
         self._processes.append(Process(*words))
+        return self._processes[-1]
+
+    def start_driver(self, **options):
+        script = Path(__file__).parents[1] / "benchmarks/driver.py"
+        self._processes.append(Process(script, json.dumps(options), program=sys.executable))
         return self._processes[-1]
 
     def start_node(self, name, *ros_args, **parameters):
@@ -61,7 +67,7 @@ class Ros:
         deadline = time.monotonic() + timeout_s
         while not (result := ready()):
             assert time.monotonic() < deadline, [process.output for process in self._processes]
-            self._executor.spin_once(0.02)
+            self.executor.spin_once(0.02)
         return result
 
     def result(self, future):

@@ -121,7 +121,7 @@ def test_a_late_subscriber_gets_each_step_once_and_bad_requests_get_errors(ros, 
     (line,) = lines(camera(1, rng))
     play(ros, line)
     play(ros, line)
-    for fields, cause in (({"setup": "{"}, "JSON"), ({"options": ["a"]}, "2 to 26 options")):
+    for fields, cause in (({"setup": "{"}, "JSON"), ({"options": ["a"]}, "2 to 5000 options")):
         good = {"episode": "bad", "question": "?", "options": ["a", "b"], "budget": 3}
         assert cause in ros.call(Predict, "predict", Predict.Request(**good | fields)).error
     play(ros, line | {"id": "second"})

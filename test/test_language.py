@@ -10,9 +10,10 @@ import transformers
 from conftest import SMALL, SMALL_T5
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.functional import scaled_dot_product_attention
 
 from cr_ros.errors import UserError
-from cr_ros.models import forest
+from cr_ros.models import decoding, forest
 from cr_ros.models.batching import merged, side_by_side
 from cr_ros.models.int8 import Int8Linear
 from cr_ros.models.llm import ModelError, Prompt, TooLongError, among
@@ -127,6 +128,21 @@ def test_int8_survives_a_huge_activation(width):
     got, wanted = Int8Linear(layer)(x), layer(x).detach()
     assert ((got - wanted).norm(dim=1) < 0.03 * wanted.norm(dim=1)).all()
     assert torch.equal(Int8Linear(layer)(x[3:4]), got[3:4])
+
+
+def test_a_single_token_attends_as_torch_would():
+    torch.manual_seed(0)
+    query, held, allowed = (
+        torch.randn(6, 64),
+        torch.randn(2, 2, 50, 64).bfloat16(),
+        torch.rand(40) < 0.7,
+    )
+    keys, values = held[:, :, :40].float()
+    wanted = scaled_dot_product_attention(
+        query[:, None], keys, values, allowed[None], enable_gqa=True
+    )
+    got = decoding.attend(query, held, torch.where(allowed, 0, -torch.inf), 1 / 8)
+    assert got == pytest.approx(wanted[:, 0], abs=1e-5)
 
 
 def test_writing_is_seeded_and_ends_with_its_line_or_question():

@@ -40,7 +40,7 @@ def test_an_episode_on_ros_has_the_steps_that_collect_gives(ros, cli):
     assert launch.wait() == 0
     assert not any(process.is_running() for process in nodes)
 
-    live, truth = only_episode("t.jsonl"), Simulator(7).home.riddle.answer
+    live, truth = only_episode("t.jsonl"), Simulator(7).place.home.riddle.answer
     assert (live.answer, f"True answer: {truth}" in launch.output) == (truth, True)
     assert [message.guarantee for message in sets] == ["none"] * (len(live.steps) - 1) + [
         "marginal"
@@ -167,7 +167,7 @@ def test_a_remapped_camera_is_uncalibrated_and_a_silent_one_is_named(ros):
         for word in ("-r", f"{name}:=/real/{name.lstrip('/')}")
     ]
     ros.start_node("explorer", *remaps, simulated="true", motion="nav2", camera_timeout_s=60)
-    question, feedback = Simulator(2).question, []
+    question, feedback = Simulator(2).place.task.question, []
     handle = ros.send(
         Ask, "ask", Ask.Goal(question=question.text, options=question.options), feedback.append
     )
@@ -193,7 +193,7 @@ def test_by_default_the_explorer_does_not_move_the_robot(ros):
 def test_the_simulator_drives_to_reachable_goals_alone(ros):
     ros.start_node("simulator", ask="false", seed=3)
     sim, poses = Simulator(3), ros.listen(TFMessage, "/tf", 100)
-    door = sim.home.plan.doors[-1]
+    door = sim.place.home.plan.doors[-1]
     for goal, frame, status in (
         (Pose(-1, 1, 0), "map", GoalStatus.STATUS_ABORTED),
         (door, "odom", GoalStatus.STATUS_ABORTED),
@@ -206,7 +206,10 @@ def test_the_simulator_drives_to_reachable_goals_alone(ros):
             ).status
             == status
         )
-    places = lambda: [convert.transform_of(m.transforms[0]).translation[:2] for m in poses]  # noqa: E731
+
+    def places():
+        return [(at.x, at.y) for at in (m.transforms[0].transform.translation for m in poses)]
+
     ros.until(lambda: poses and math.dist(places()[-1], door[:2]) < 1e-6)
     assert len(poses) > 5 and all(sim.floor.fits(*place) for place in places())
 

@@ -27,13 +27,13 @@ def vlm():
 def views():
     """The sofa ahead, then on the left, then a bare wall; and a question about its colour."""
     sim = Simulator(10_020)
-    sofa, images = next(piece for piece in sim.home.pieces if piece.name == "sofa"), []
+    sofa, images = next(piece for piece in sim.place.home.pieces if piece.name == "sofa"), []
     for turn in (0, -0.75):
         sim.pose = sofa.pose.moved(2.3, 0, math.pi + turn)
         images.append(sim.look().color)
-    sim.pose = sim.home.plan.doors[0].moved(0.3, 0.7, math.pi)
+    sim.pose = sim.place.home.plan.doors[0].moved(0.3, 0.7, math.pi)
     images.append(sim.look().color)
-    return *images, sim.question, sim.question.options.index(sofa.colour)
+    return *images, sim.place.task.question, sim.place.task.question.options.index(sofa.colour)
 
 
 def test_a_good_view_gives_the_answer_and_a_bad_one_says_that_it_is_bad(vlm, views):

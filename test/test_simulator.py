@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 import pytest
+from cr_ros.sim.place.home import draw_facts, generate
 
 from cr_ros.geometry import Pose
 from cr_ros.sim import inventory
 from cr_ros.sim.floorplan import doorway
-from cr_ros.sim.home import draw_facts, generate
 from cr_ros.sim.simulator import Simulator
 
 
@@ -117,7 +117,7 @@ def test_depth_puts_the_floor_at_zero_and_misses_nothing(sim):
 
 
 def test_routes_go_through_doors_and_never_through_walls(sim):
-    plan = sim.home.plan
+    plan = sim.place.home.plan
     floors = [*plan.rooms.values(), *(doorway(door, 0.3) for door in plan.doors)]
     for door in plan.doors:
         route = sim.floor.route(sim.pose, door)
@@ -129,7 +129,7 @@ def test_routes_go_through_doors_and_never_through_walls(sim):
 
 
 def test_unreachable_goals_fail_and_leave_the_robot_where_it_was(sim):
-    standing = {piece.name: piece.pose for piece in sim.home.pieces}
+    standing = {piece.name: piece.pose for piece in sim.place.home.pieces}
     # The middle of a fridge is hollow, and a table top is above the floor.
     for goal in (
         standing["fridge"],
@@ -139,11 +139,11 @@ def test_unreachable_goals_fail_and_leave_the_robot_where_it_was(sim):
         Pose(1e300, 1, 0),
     ):
         assert not sim.go(goal)
-    assert sim.pose == sim.home.start
+    assert sim.pose == sim.place.home.start
 
 
 def test_the_simulator_vouches_only_for_its_own_frame_and_question(sim):
-    own, (text, options) = sim.look().checksum(), vars(sim.question).values()
+    own, (text, options) = sim.look().checksum(), vars(sim.place.task.question).values()
     assert sim.vouch(own, text, options).setup["questions"].startswith("generated")
     assert sim.vouch(own + 1, text, options) is None
     assert sim.vouch(own, "Is it nice?", options).setup["questions"] == "asked by the user"

@@ -344,9 +344,18 @@ def test_the_shipped_profile_is_what_the_shipped_traces_give(cli):
     folder = config_folder() / "traces"
     other = ("--other-precision", folder / "eqa_sim_test_float32.jsonl")
     cli("calibrate", folder / "eqa_sim_calibration.jsonl", "--out", "p.json", *other)
-    assert [Profile.load("p.json").id] == [profile.id for profile in shelf.shipped()]
+    assert Profile.load("p.json").id == shelf.shipped()[0].id
     result = json.loads(cli("evaluate", folder / "eqa_sim_test.jsonl", "--json"))
     assert (result["episodes"], result["guarantee"]) == (50, "marginal")
+
+
+@pytest.mark.parametrize("task", ["mediq", "twenty_questions"])
+def test_the_text_profiles_are_what_their_traces_give(cli, task):
+    stem = config_folder() / "traces" / task
+    other = ("--other-precision", f"{stem}_test_bfloat16.jsonl")
+    cli("calibrate", f"{stem}_calibration.jsonl", "--score", "paper", "--out", "p.json", *other)
+    result = json.loads(cli("evaluate", f"{stem}_test.jsonl", "--json"))
+    assert (result["profile"], result["guarantee"]) == (Profile.load("p.json").id, "marginal")
 
 
 def test_the_library_needs_neither_ros_nor_torch():

@@ -14,8 +14,8 @@ from cr_ros.conformal.rule import Rule
 from cr_ros.errors import UserError
 from cr_ros.models.chat import LocalSession
 from cr_ros.settings import DialogueSettings, TwentySettings
+from cr_ros.sheets import read_bank
 from cr_ros.tasks.dialogue.policies import Chooser, Strategy
-from cr_ros.tasks.dialogue.sheets import read_bank
 from cr_ros.tasks.twenty import answerers, knowledge, link, wordings
 from cr_ros.tasks.twenty.games import Games
 from cr_ros.tasks.twenty.words import load_attributes, load_words

@@ -9,8 +9,9 @@ here=benchmarks/text
 games() { cr-ros collect 20q --no-text --out "$1" --seed "$2" --episodes "$3" "${@:4}"; }
 cases() { cr-ros collect mediq --data "$MEDIQ" --out "$1" --seed "$2" --episodes "$3" "${@:4}"; }
 fit() { cr-ros fit --words $here/fitting_words.txt --overwrite --out "$@"; }
-paired_games() { games "$here/20q_$1.jsonl" 200000 30 --batch 15 "${@:2}"; }
-paired_cases() { cases "$here/mediq_$1.jsonl" 100 30 --batch 10 "${@:2}"; }
+paired_games() { games "$here/20q_$1.jsonl" 200000 30 --batch 30 "${@:2}"; }
+reading() { paired_games "history_$1" --predictor history --turns 10 "${@:2}"; }
+paired_cases() { cases "$here/mediq_$1.jsonl" 100 30 --batch 30 "${@:2}"; }
 
 for stage; do
   case $stage in
@@ -23,7 +24,7 @@ for stage; do
       games config/traces/twenty_questions_test.jsonl 200000 200 --batch 32
       ;;
     20q-precision)
-      games config/traces/twenty_questions_test_bfloat16.jsonl 200000 40 --batch 20 \
+      games config/traces/twenty_questions_test_bfloat16.jsonl 200000 20 --batch 20 \
         --precision bfloat16
       ;;
     paper)
@@ -38,12 +39,14 @@ for stage; do
       games $here/flan_test.jsonl 200000 300 "${flan[@]}"
       ;;
     20q-pilots)
+      pilot=config/text/pilot_20q
       for predictor in factored history; do
-        pilot=config/text/pilot_20q_$predictor
-        games ${pilot}_uniform.jsonl 100000 30 --batch 15 --predictor $predictor --policy random
-        games ${pilot}_played.jsonl 100000 20 --batch 20 --predictor $predictor \
-          --policy prompting --questions open
+        games ${pilot}_${predictor}_uniform.jsonl 100000 30 --batch 30 --predictor $predictor \
+          --policy random
       done
+      games ${pilot}_factored_played.jsonl 100000 15 --batch 15 --policy prompting
+      games ${pilot}_history_played.jsonl 100000 15 --batch 15 --predictor history \
+        --policy prompting --questions open
       ;;
     20q-factored)
       for policy in random entropy cip; do paired_games factored_$policy --policy $policy; done
@@ -53,34 +56,34 @@ for stage; do
       paired_games factored_cip_played --policy cip --histories played
       ;;
     20q-prompted)
-      paired_games history_random --predictor history --policy random
-      open=(--predictor history --questions open)
-      paired_games history_prompting "${open[@]}" --policy prompting
-      paired_games history_guided "${open[@]}" --policy guided --histories played
-      paired_games history_guided_partition "${open[@]}" --policy guided --histories played \
-        --reasoning true
+      reading random --policy random
+      reading prompting --policy prompting --questions open
+      reading guided --policy guided --questions open --histories played
       ;;
-    20q-entropy | 20q-cip)
-      paired_games "history_${stage#20q-}" --predictor history --policy "${stage#20q-}"
+    20q-partition)
+      reading guided_partition --policy guided --questions open --histories played --reasoning true
       ;;
+    20q-entropy | 20q-cip) reading "${stage#20q-}" --policy "${stage#20q-}" --batch 3 ;;
     mediq)
       cases config/traces/mediq_calibration.jsonl 1000 150
       cases config/traces/mediq_test.jsonl 100 150
       ;;
     mediq-precision)
-      cases config/traces/mediq_test_bfloat16.jsonl 100 30 --precision bfloat16
+      cases config/traces/mediq_test_bfloat16.jsonl 100 20 --precision bfloat16
       ;;
     mediq-pilots)
       cases config/text/pilot_mediq_uniform.jsonl 1170 30 --policy random
-      cases config/text/pilot_mediq_played.jsonl 1170 20 --batch 10 --policy prompting \
+      cases config/text/pilot_mediq_played.jsonl 1170 20 --batch 20 --policy prompting \
         --questions open
       ;;
     mediq-prompted)
       paired_cases random --policy random
       paired_cases prompting --policy prompting --questions open
-      guided=(--policy guided --questions open --histories played)
-      paired_cases guided "${guided[@]}"
-      paired_cases guided_rationale "${guided[@]}" --reasoning true
+      paired_cases guided --policy guided --questions open --histories played
+      ;;
+    mediq-rationale)
+      paired_cases guided_rationale --policy guided --questions open --histories played \
+        --reasoning true
       ;;
     mediq-entropy | mediq-cip) paired_cases "${stage#mediq-}" --policy "${stage#mediq-}" --batch 2 ;;
     profiles)

@@ -1,11 +1,19 @@
-"""`cr-ros collect` and `fit`."""
+"""`cr-ros collect`, `fit` and `export`."""
 
 import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cr_ros import settings
-from cr_ros.cli.options import add_choices, add_output, add_settings, check_output, command, whole
+from cr_ros.cli.options import (
+    add_choices,
+    add_output,
+    add_settings,
+    check_output,
+    command,
+    read_parameters,
+    whole,
+)
 from cr_ros.errors import UserError
 
 if TYPE_CHECKING:
@@ -14,9 +22,10 @@ if TYPE_CHECKING:
 
 def register(commands: Any) -> None:
     tasks = command(commands, "collect", collect).add_subparsers(dest="task", required=True)
-    eqa = _task(tasks, "eqa", "a robot in generated homes")
+    eqa = _task(tasks, "eqa", "a simulated robot")
     eqa.add_argument("--views", action="store_true", help="keep each step's view and map")
-    add_settings(eqa, settings.ScorerSettings, settings.AgentSettings)
+    add_settings(eqa, settings.ScorerSettings, settings.AgentSettings, settings.WorldSettings)
+    eqa.add_argument("--params-file", type=Path, help="ROS parameters, which the flags override")
     for name, summary in (("mediq", "an expert and a patient"), ("20q", "20 Questions")):
         parser = _task(tasks, name, summary)
         parser.add_argument(
@@ -36,6 +45,11 @@ def register(commands: Any) -> None:
     parser.add_argument("--words", required=True, help="a list, which then gives no secret words")
     parser.add_argument("--answerer", default="", help="a model or a table (default: the model)")
     parser.add_argument("--bank", default="", help="default: the shipped one, or the table's")
+    parser.set_defaults(traces=[])
+
+    parser = command(commands, "export", export)
+    parser.add_argument("--seed", type=whole(0, 10**15), default=0, help="of the home")
+    add_output(parser, "FILE.glb")
     parser.set_defaults(traces=[])
 
 
@@ -86,8 +100,12 @@ def _collector(args: Any) -> "Collector":
     if args.task == "eqa":
         from cr_ros.tasks.homes import Homes
 
-        scorer = settings.parse(settings.ScorerSettings, vars(args))
-        homes = Homes(scorer, settings.parse(settings.AgentSettings, vars(args)))
+        values = (read_parameters(args.params_file) if args.params_file else {}) | vars(args)
+        homes = Homes(
+            settings.parse(settings.ScorerSettings, values),
+            settings.parse(settings.AgentSettings, values),
+            settings.parse(settings.WorldSettings, values),
+        )
         return Collector(args.out, homes, views=args.views)
     from cr_ros.tasks.mediq.consultations import NOTICE
     from cr_ros.tasks.text import open_task
@@ -96,6 +114,17 @@ def _collector(args: Any) -> "Collector":
     if args.task == "mediq":
         print(NOTICE)
     return Collector(args.out, task, args.batch, text=args.text)
+
+
+def export(args: Any) -> None:
+    """Write a generated home as GLB."""
+    from cr_ros.sim import glb, home, scene
+
+    check_output(args)
+    if args.out.suffix.lower() != ".glb":
+        raise UserError(f"{args.out} must end in .glb")
+    glb.export(scene.build_scene(home.generate(args.seed)), args.out)
+    print(f"Saved as {args.out}, with {glb.stage_config(args.out).name} for habitat-sim.")
 
 
 def fit(args: Any) -> None:

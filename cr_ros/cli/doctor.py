@@ -1,13 +1,16 @@
 """`cr-ros doctor` and `data`: what this machine lacks, and fetching it."""
 
+import contextlib
 import ctypes.util
 import importlib
 from collections.abc import Callable
 from typing import Any
 
+from cr_ros import graphs, settings
+from cr_ros.cli import launch, running
 from cr_ros.cli.options import command
-from cr_ros.errors import UserError
-from cr_ros.settings import MediqSettings, ScorerSettings
+from cr_ros.errors import UserError, printable
+from cr_ros.settings import CameraSettings, MediqSettings, ScorerSettings
 
 # What Open3D loads, and the Debian or Ubuntu package of each.
 _LIBRARIES = {
@@ -23,7 +26,9 @@ def register(commands: Any) -> None:
     command(commands, "data", data).add_argument(
         "name", choices=["furniture", "model", "text-models", "mediq", "credits"]
     )
-    command(commands, "doctor", doctor)
+    command(commands, "doctor", doctor).add_argument(
+        "arguments", nargs="*", metavar="key:=value", help="check the camera, as for eqa_robot"
+    )
 
 
 def data(args: Any) -> None:
@@ -44,8 +49,10 @@ def data(args: Any) -> None:
         print(catalogue.fetch() if args.name == "furniture" else locate(ScorerSettings().model))
 
 
-def doctor(_: Any) -> int:
-    """Say what is missing on this machine, and how to get it."""
+def doctor(args: Any) -> int:
+    """Say what is missing or silent, and how to fix it."""
+    if args.arguments:
+        return _camera(launch.parse_arguments(args.arguments))
     checks: dict[str, Callable[[], str]] = {
         "system libraries": _libraries,
         "Python packages": _packages,
@@ -60,7 +67,27 @@ def doctor(_: Any) -> int:
         except (UserError, ImportError) as error:
             print(f"MISSING  {name}: {error}")
             status = 1
+    with contextlib.suppress(ImportError):  # Reported above.
+        for name, well, message in running.terminal().diagnostics(""):
+            print(f"{'ok' if well else 'PROBLEM':9}{printable(f'{name}: {message}')}")
+            status |= not well
     return status
+
+
+def _camera(arguments: dict[str, str]) -> int:
+    plan = graphs.resolve("eqa_robot", arguments)
+    (explorer,) = (process for process in plan.processes if process.node == "explorer")
+    given = {
+        k: v for layer in explorer.parameters if isinstance(layer, dict) for k, v in layer.items()
+    }
+    ros_args = launch.ros_arguments(plan) + ["-p", "use_sim_time:=true"] * ("use_sim_time" in given)
+    terminal = running.terminal(plan.environment)
+    problem = terminal.camera_problem(
+        plan.namespace, ros_args, settings.parse(CameraSettings, given)
+    )
+    for line in (problem or "frames and poses arrive").split(" | "):
+        print(f"{'PROBLEM' if problem else 'ok':9}camera: {printable(line)}")
+    return int(bool(problem))
 
 
 def _libraries() -> str:

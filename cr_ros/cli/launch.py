@@ -69,8 +69,7 @@ def supervise(name: str, arguments: Mapping[str, str]) -> int | None:
 @contextlib.contextmanager
 def started(plan: graphs.Launch) -> "Iterator[list[subprocess.Popen[bytes]]]":
     """A graph's processes, which are stopped on the way out."""
-    common = ["--ros-args", "-r", f"__ns:={plan.namespace}"]
-    common += [word for old, new in plan.remappings for word in ("-r", f"{old}:={new}")]
+    common = ros_arguments(plan)
     # -P: in a checkout, the source folder must not hide the installed package.
     python = [sys.executable, "-P", "-m", "cr_ros", "node"]
     commands = [[*python, p.node, *common, *_parameters(p)] for p in plan.processes]
@@ -88,6 +87,11 @@ def started(plan: graphs.Launch) -> "Iterator[list[subprocess.Popen[bytes]]]":
         yield children
     finally:
         _stop(children)
+
+
+def ros_arguments(plan: graphs.Launch) -> list[str]:
+    rules = [("__ns", plan.namespace), *plan.remappings]
+    return ["--ros-args", *(word for old, new in rules for word in ("-r", f"{old}:={new}"))]
 
 
 def _parameters(process: graphs.Process) -> list[str]:

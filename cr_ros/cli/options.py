@@ -47,7 +47,18 @@ def add_settings(parser: argparse.ArgumentParser, *groups: type[settings.Setting
     for group in groups:
         for name, default, doc in settings.describe(group):
             flag = f"--{name.replace('_', '-')}"
-            parser.add_argument(flag, default=default, help=f"{doc} (default: {default})")
+            parser.add_argument(flag, default=argparse.SUPPRESS, help=f"{doc} (default: {default})")
+
+
+def read_parameters(path: Path) -> dict[str, Any]:
+    """The parameters of all the nodes in a ROS parameter file."""
+    import yaml
+
+    try:
+        nodes = yaml.safe_load(path.read_bytes()).values()
+        return {key: value for node in nodes for key, value in node["ros__parameters"].items()}
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError, RecursionError) as error:
+        raise UserError(f"{path} is not a ROS parameter file: {error}") from None
 
 
 def whole(lowest: int, highest: float = math.inf) -> Callable[[str], int]:

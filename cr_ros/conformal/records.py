@@ -24,6 +24,7 @@ class End(enum.StrEnum):
     SENSOR = "sensor failure"
     NAVIGATION = "navigation failure"
     SCORER = "scorer failure"
+    TIME = "time limit"
     ABANDONED = "abandoned"
 
     @property

@@ -11,6 +11,7 @@ from cr_ros.mapping.grid import CELL_M, Grid, Window
 from cr_ros.mapping.tsdf import Tsdf, levels
 
 UNKNOWN, FREE, ASSUMED, OBSTACLE, WALL = range(5)
+_BLINDEST_M = 4.0
 
 
 class FloorMap:
@@ -40,10 +41,9 @@ class FloorMap:
             raise UserError(f"the camera is at z = {eye_m:.2f} m; the floor must be at z = 0")
         window = self._tsdf.integrate(frame)
         if self._start is None:
-            self._start, self._blind_m = frame.pose, min(1.25 * blind_range_m(frame), 1.5)
+            self._start, self._blind_m = frame.pose, min(1.25 * blind_range_m(frame), _BLINDEST_M)
         surface, empty = grid["surface"][window], grid["empty"][window]
-        # A tilted camera may not see up to the top of the robot, but it does see at its own level.
-        clear = levels(0, eye_m) & self._body
+        clear = levels(0, _seen_up_to_m(frame)) & self._body
         from_start = self._distance(window, self._start)
         grid["state"][window] = np.select(
             [
@@ -76,6 +76,16 @@ class FloorMap:
         fits = cv2.erode(((state == FREE) | (state == ASSUMED)).astype(np.uint8), self._disc)
         inner = np.s_[reach:-reach, reach:-reach]
         self.grid["passable"][xs, ys][inner] = fits[inner]
+
+
+def _seen_up_to_m(frame: Frame) -> float:
+    """A tilted camera may not see up to the top of the robot. Most see at their own level, and for
+    the others this is the height of the image's top edge, one short move ahead."""
+    k, m = frame.intrinsics, frame.map_from_camera
+    x, y, z = m[:3, :3] @ (0, -k.cy / k.fy, 1)
+    ahead_m = max(1.5, 1.5 * min(blind_range_m(frame), _BLINDEST_M))
+    top_m = m[2, 3] + z / math.hypot(x, y) * ahead_m - CELL_M / 2  # Voxels count at their centres.
+    return float(max(min(top_m, m[2, 3]), CELL_M))
 
 
 def blind_range_m(frame: Frame) -> float:

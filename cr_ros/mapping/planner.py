@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 
 from cr_ros.geometry import Array, Frame, Pose
-from cr_ros.mapping import frontiers
+from cr_ros.mapping import areas, frontiers
 from cr_ros.mapping.floor import FREE, OBSTACLE, FloorMap, blind_range_m
 from cr_ros.mapping.grid import CELL_M, LARGEST_SIDE_M, Window
 from cr_ros.mapping.values import ValueMap
@@ -39,12 +39,14 @@ class Planner:
         self.grid.add("looks", np.uint8)
         self.grid.add("refused", np.bool_)
         self._rng = Random(seed)
+        self.area: Array | None = None  # A polygon to stay in, in the robot's own map.
+        self.correction = np.eye(4)
         self._pose = Pose(0, 0, 0)
         self._view = (0.0, 0)  # The field of view, and the cells too near to see.
 
     def integrate(self, frame: Frame) -> None:
         self.floor.integrate(frame)
-        self._pose = frame.pose
+        self._pose, self.correction = frame.pose, frame.correction
         self._view = (frame.intrinsics.hfov, int(min(blind_range_m(frame), 2) / CELL_M) + 1)
         self._count_look(frame.pose)
 
@@ -70,6 +72,8 @@ class Planner:
         state = grid["state"][window]
         here = tuple((grid.cells(self._pose[:2]) - corner).tolist())
         passable = self._passable(window, here)
+        if self.area is not None:
+            passable &= areas.cells(self.area, self.correction, grid, window)
         distance, previous = flood(passable, here, horizon_m / CELL_M)
         may_stand = (state == FREE) & grid["passable"][window] & ~grid["refused"][window]
         may_stand[here] = not grid["refused"][window][here]

@@ -15,6 +15,7 @@ from torch.nn import functional
 from transformers import AttentionInterface
 
 from cr_ros.geometry import Array
+from cr_ros.models import decoding
 from cr_ros.models.batching import merged
 from cr_ros.models.chat import Predictor, Query
 from cr_ros.models.tree import TokenTree
@@ -60,13 +61,13 @@ class _Memory:
         return pieces, np.cumsum(wanted)[ends] - 1
 
     def store(self, layer: int, new: Tensor, slots: Tensor, size: int) -> Tensor:
-        """Add keys and values, as (2, heads, tokens, width), and give the first `size` slots."""
+        """Add keys and values, as (2, heads, tokens, width), and give `size` slots or more."""
         held = self._layers.get(layer, new[:, :, :0])
         if held.shape[2] < size:
             room = size + _GROWTH - held.shape[2]
             held = self._layers[layer] = functional.pad(held, (0, 0, 0, room))
         held.index_copy_(2, slots, new)
-        return held[:, :, :size]
+        return held
 
 
 @dataclass
@@ -83,12 +84,16 @@ def _attend(
     module: Any, q: Tensor, k: Tensor, v: Tensor, _: Any, *, pieces: list[_Piece], **options: Any
 ) -> tuple[Tensor, None]:
     sizes, mixed = [len(piece.tokens) for piece in pieces], []
-    dtype = pieces[0].mask.dtype
+    dtype, scale = pieces[0].mask.dtype, options["scaling"]
     news = torch.cat([k, v]).to(dtype).split_with_sizes(sizes, 2)
     for piece, query, new in zip(pieces, q.to(dtype).split_with_sizes(sizes, 2), news, strict=True):
         held = piece.memory.store(module.layer_idx, new, piece.slots, piece.mask.shape[1])
+        if len(piece.tokens) == 1 and held.is_cpu and dtype == torch.bfloat16:
+            mixed.append(decoding.attend(query[0, :, 0], held, piece.mask[0], scale)[None, None])
+            continue
+        keys, values = held[:, None, :, : piece.mask.shape[1]]
         result = functional.scaled_dot_product_attention(
-            query, held[:1], held[1:], piece.mask, scale=options["scaling"], enable_gqa=True
+            query, keys, values, piece.mask, scale=scale, enable_gqa=True
         )
         mixed.append(result.transpose(1, 2))
     return torch.cat(mixed, 1).to(q.dtype), None

@@ -1,6 +1,7 @@
 """Transformer layers for inference alone: fused, prepacked, with the residual stream in fp32."""
 
 import platform
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -14,16 +15,19 @@ def _on_onednn(x: Tensor) -> bool:
     return x.dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
-    activation, variant = ("gelu", "tanh") if gelu else ("none", "")
-    y: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], variant)
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: str = "") -> Tensor:
+    activation = "gelu" if gelu else "none"
+    y: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], gelu)
     return y
 
 
 class Linear:
-    """Several `nn.Linear`s on the same input as one product, with an activation fused in."""
+    """Several `nn.Linear`s on the same input as one product, with an activation fused in.
 
-    def __init__(self, *layers: Any, gelu: bool = False) -> None:
+    `gelu` is its approximation, "tanh" or "none"; empty for no activation.
+    """
+
+    def __init__(self, *layers: Any, gelu: str = "") -> None:
         weight = torch.cat([layer.weight.detach().flatten(1) for layer in layers])
         biased = layers[0].bias is not None
         self._bias = torch.cat([layer.bias.detach() for layer in layers]) if biased else None
@@ -40,7 +44,7 @@ class Linear:
         if self._packed:
             return _product(x, self._weight, self._bias, self._gelu)
         y = functional.linear(x, self._weight, self._bias)
-        return functional.gelu(y, approximate="tanh") if self._gelu else y
+        return functional.gelu(y, approximate=self._gelu) if self._gelu else y
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -56,15 +60,17 @@ def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
 
 
 class EncoderLayer:
-    """A SigLIP block."""
+    """A vision transformer's block."""
 
-    def __init__(self, layer: Any) -> None:
-        attention = layer.self_attn
-        self._heads = attention.num_heads
-        self._norms = layer.layer_norm1.float(), layer.layer_norm2.float()
-        self._qkv = Linear(attention.q_proj, attention.k_proj, attention.v_proj)
-        self._out = Linear(attention.out_proj)
-        self._up, self._down = Linear(layer.mlp.fc1, gelu=True), Linear(layer.mlp.fc2)
+    def __init__(
+        self,
+        heads: int,
+        norms: Sequence[Callable[[Tensor], Tensor]],
+        attention: tuple[Linear, Linear],
+        mlp: tuple[Linear, Linear],
+    ) -> None:
+        self._heads, self._norms = heads, norms
+        (self._qkv, self._out), (self._up, self._down) = attention, mlp
 
     def __call__(self, x: Tensor) -> Tensor:
         qkv = self._qkv(self._norms[0](x)).view(len(x), 3, self._heads, -1)

@@ -4,11 +4,12 @@ import contextlib
 import gc
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from cr_ros.errors import UserError
+from cr_ros.models import prismatic_files
 from cr_ros.models.llm import Llm
 from cr_ros.models.vlm import Vlm
 from cr_ros.settings import ModelSettings
@@ -52,9 +53,13 @@ def _first_line(error: Exception) -> str:
 
 
 def _revision(folder: Path) -> str:
-    """A digest of the weights and settings, which is the same wherever they came from."""
+    return fingerprint(sorted(path for pattern in _FILES for path in folder.glob(pattern)))
+
+
+def fingerprint(files: Iterable[Path]) -> str:
+    """A digest of weights and settings, which is the same wherever they came from."""
     digest = hashlib.sha256()
-    for path in sorted(path for pattern in _FILES for path in folder.glob(pattern)):
+    for path in files:
         blob = path.resolve()
         # The hub's cache names large files by their SHA-256.
         if blob.parent.name == "blobs" and len(blob.name) == 64:
@@ -78,6 +83,12 @@ class Source(NamedTuple):
 def find(name: str, device: str = "auto", precision: str = "auto", int8: bool = False) -> Source:
     """`int8` says whether that precision is on offer for this kind of model."""
     folder = locate(name)
+    placed = placement(device, precision, int8)
+    return Source(name.partition("@")[0], folder, _revision(folder), *placed)
+
+
+def placement(device: str, precision: str, int8: bool = False) -> tuple[str, str]:
+    """The device and the precision, with `auto` decided."""
     import torch
 
     if device == "auto":
@@ -94,7 +105,7 @@ def find(name: str, device: str = "auto", precision: str = "auto", int8: bool = 
             else torch.cpu._is_avx512_bf16_supported()
         )
         precision = "int8" if int8 else "bfloat16" if native else "float32"
-    return Source(name.partition("@")[0], folder, _revision(folder), device, precision)
+    return device, precision
 
 
 @contextlib.contextmanager
@@ -122,6 +133,13 @@ def load_llm(settings: ModelSettings, tuned: bool = True) -> Llm:
 
 
 def load_vlm(name: str, device: str = "auto", precision: str = "auto", tuned: bool = True) -> Vlm:
+    if prismatic_files.named(name):
+        files = prismatic_files.gather(name)
+        from cr_ros.models.prismatic import Prismatic
+
+        placed = placement(device, precision)
+        with loading(name, "a Prismatic model"):
+            return Prismatic(files, name, fingerprint(files.all()), *placed)
     source = find(name, device, precision)
     import torch
     import transformers

@@ -1,106 +1,176 @@
 """RGB-D frames with their poses, from the camera topics and /tf."""
 
 import functools
+import time
 from collections import deque
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-import numpy as np
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 
+from cr_ros.conformal.health import Health
 from cr_ros.conformal.records import End
 from cr_ros.episode import Interrupted
 from cr_ros.errors import UserError
 from cr_ros.geometry import Frame
-from cr_ros.nodes import convert
 from cr_ros.nodes.waiting import Waiter
-from cr_ros.settings import ExplorerSettings
+from cr_ros.sensing import images
+from cr_ros.sensing.poses import Poses
+from cr_ros.sensing.rig import APART_NS, NAMES, Rig
+from cr_ros.settings import CameraSettings
 from cr_ros.transforms import TransformBuffer
 
-_APART_NS = 50_000_000
+_SILENT_S = 2.0
+_MOST_SKEW_S = 2.0
+_KEPT = 16  # Half a second at 30 Hz, for a /tf that lags.
+_LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class _Arrival(NamedTuple):
+    stamp_ns: int
+    raw: bytes
 
 
 class _Stream:
     """A topic's last few messages. Each stays serialised until it is wanted."""
 
-    def __init__(self, node: Node, kind: Any, topic: str, waiter: Waiter) -> None:
-        self._kind, self._waiter = kind, waiter
-        self.recent: deque[Any] = deque(maxlen=6)
-        qos = qos_profile_sensor_data
-        self.topic = node.create_subscription(kind, topic, self._take, qos, raw=True).topic_name
+    def __init__(self, node: Node, name: str, waiter: Waiter) -> None:
+        self._node, self._waiter, self.topic = node, waiter, node.resolve_topic_name(name)
+        compressed = self.topic.endswith(("/compressed", "/compressedDepth"))
+        self._kind = (
+            CameraInfo if name.endswith("info") else CompressedImage if compressed else Image
+        )
+        self.recent: deque[_Arrival] = deque(maxlen=_KEPT)
+        self._heard = -float("inf")
+        # Best effort hears reliable publishers too.
+        node.create_subscription(self._kind, name, self._take, qos_profile_sensor_data, raw=True)
 
     def _take(self, raw: bytes) -> None:
-        self.recent.append(functools.cache(lambda: deserialize_message(raw, self._kind)))
+        self.recent.append(_Arrival(images.raw_stamp_ns(raw), raw))
+        self._heard = time.monotonic()
         self._waiter.notify()
 
-    def messages(self) -> list[Any]:
-        return [message() for message in self.recent.copy()]
+    def message(self, arrival: _Arrival) -> Any:
+        return deserialize_message(arrival.raw, self._kind)
+
+    def silence(self) -> str:
+        """Why nothing arrives; empty if something does."""
+        if time.monotonic() - self._heard < _SILENT_S or (self._kind is CameraInfo and self.recent):
+            return ""
+        node, wanted = self._node, f"sensor_msgs/msg/{self._kind.__name__}"
+        kinds = {info.topic_type for info in node.get_publishers_info_by_topic(self.topic)}
+        if self.recent:
+            cause = "it has stopped; has the driver died, or the cable come loose?"
+        elif wanted in kinds:
+            cause = "it has a publisher; are large messages lost, or is the stream turned off?"
+        elif kinds:
+            cause = f"it carries {min(kinds)}, and not {wanted}"
+        else:
+            others = [
+                name
+                for name, types in node.get_topic_names_and_types()
+                if wanted in types and node.count_publishers(name)
+            ]
+            cause = f"nobody publishes it; is it one of {', '.join(others[:8])}?"
+            cause = cause if others else "nobody publishes it; is the driver running?"
+        return f"nothing arrives on {self.topic}: {cause}"
 
 
 class Camera:
-    """Depth must be aligned to colour."""
-
-    def __init__(self, node: Node, settings: ExplorerSettings, waiter: Waiter) -> None:
+    def __init__(self, node: Node, settings: CameraSettings, waiter: Waiter, noisy: bool) -> None:
         self._node, self._settings, self._waiter = node, settings, waiter
-        self._tf, self._problem = TransformBuffer(), ""
-        self._streams = [
-            _Stream(node, kind, f"camera/{sensor}/{name}", waiter)
-            for kind, name in ((Image, "image_raw"), (CameraInfo, "camera_info"))
-            for sensor in ("color", "depth")
-        ]
-        latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        node.create_subscription(TFMessage, "/tf", lambda m: self._take_tf(m, False), 100)
-        node.create_subscription(TFMessage, "/tf_static", lambda m: self._take_tf(m, True), latched)
+        self._streams = [_Stream(node, name, waiter) for name in NAMES]
+        self.poses = Poses(settings, TransformBuffer())
+        self._rig = Rig([stream.topic for stream in self._streams], self.poses, noisy)
+        self.age_s = 0.0  # Of the last frame, when it was handed over.
+        take = self.poses.take_tf
+        self._listen(TFMessage, "/tf", functools.partial(take, static=False), 100)
+        self._listen(TFMessage, "/tf_static", functools.partial(take, static=True), _LATCHED)
+        if settings.pose == "odom":
+            self._listen(Odometry, "odom", self.poses.take_odometry, qos_profile_sensor_data)
 
     def look(self) -> Frame:
-        """The first frame taken from now on."""
-        now_ns = self._node.get_clock().now().nanoseconds
-        for images in self._streams[:2]:
-            images.recent.clear()
-        try:
-            frame = self._waiter.until(lambda: self._frame(now_ns), self._settings.camera_timeout_s)
-        except UserError as error:
-            raise Interrupted(End.SENSOR, str(error)) from None
+        """The newest frame taken from now on, once the camera has settled."""
+        now_ns = self._now_ns()
+        # A driver whose clock is ahead has stamped old images with times to come.
+        tried = {arrival.stamp_ns for arrival in self._streams[0].recent.copy()}
+        frame = self._waiter.until(
+            lambda: self._frame(now_ns, tried), self._settings.camera_timeout_s
+        )
         if frame is None:
-            raise Interrupted(End.SENSOR, self._problem)
+            raise Interrupted(End.SENSOR, self.problem() or "the camera never came to rest")
         return frame
 
-    def _take_tf(self, message: TFMessage, static: bool) -> None:
-        for transform in message.transforms:
-            child = transform.child_frame_id.lstrip("/")
-            self._tf.add(child, convert.transform_of(transform), static)
-        self._waiter.notify()
+    def health(self) -> Health:
+        problem, values = self.problem(), {"last_frame_age_s": f"{self.age_s:.3f}"}
+        return Health("error" if problem else "ok", problem or "frames and poses arrive", values)
 
-    def _frame(self, after_ns: int) -> Frame | None:
-        colors, depths, color_infos, depth_infos = received = [s.messages() for s in self._streams]
-        if not all(received):
-            silent = [s.topic for s, got in zip(self._streams, received, strict=True) if not got]
-            self._problem = f"nothing arrives on {', '.join(silent)}"
+    def problem(self) -> str:
+        """What is wrong with the input now, and the likely cause; empty if nothing is."""
+        if silent := [cause for stream in self._streams if (cause := stream.silence())]:
+            return " | ".join(silent)
+        color, depth = (stream.recent[-1].stamp_ns for stream in self._streams[:2])
+        if abs(skew_s := (self._now_ns() - color) / 1e9) > _MOST_SKEW_S + _SILENT_S:
+            return (
+                f"{self._streams[0].topic} is stamped {-skew_s:+.0f} s from this node's clock; "
+                "match use_sim_time (which needs /clock), or synchronise the hosts' clocks"
+            )
+        problem = (
+            f"{self._streams[1].topic} is stamped {(depth - color) / 1e9:+.2f} s from colour, and "
+            "150 ms is the most; have the driver synchronise them"
+        )
+        for pair in list(self._pairs(0))[:: _KEPT // 3]:  # /tf may lag behind the newest.
+            try:
+                self._rig.check(self._messages(pair))
+                return ""
+            except UserError as error:
+                problem = str(error)
+        return problem
+
+    def _listen(self, kind: Any, topic: str, take: Callable[[Any], None], qos: Any) -> None:
+        def hear(message: Any) -> None:
+            take(message)
+            self._waiter.notify()
+
+        self._node.create_subscription(kind, topic, hear, qos)
+
+    def _now_ns(self) -> int:
+        return int(self._node.get_clock().now().nanoseconds)
+
+    def _pairs(self, after_ns: int) -> Iterator[tuple[_Arrival, _Arrival]]:
+        """Colour images with the nearest depth image of each, the newest first."""
+        colors, depths = (
+            [arrival for arrival in stream.recent.copy() if arrival.stamp_ns >= after_ns]
+            for stream in self._streams[:2]
+        )
+        for color in reversed(colors if depths else []):
+            depth = min(depths, key=lambda arrival: abs(arrival.stamp_ns - color.stamp_ns))
+            if abs(depth.stamp_ns - color.stamp_ns) <= APART_NS:
+                yield color, depth
+
+    def _messages(self, pair: tuple[_Arrival, _Arrival]) -> list[Any]:
+        arrivals = (*pair, *(stream.recent[-1] for stream in self._streams[2:]))
+        return [stream.message(a) for stream, a in zip(self._streams, arrivals, strict=True)]
+
+    def _frame(self, after_ns: int, tried: set[int]) -> Frame | None:
+        """`tried` gains the stamps of the colour images that will never do."""
+        if not all(stream.recent for stream in self._streams):
             return None
-        self._problem = "no colour and depth images have fresh stamps within 50 ms of each other"
-        world, base = self._settings.map_frame, self._settings.base_frame
-        for color in colors:
-            for depth in depths:
-                stamps = convert.stamp_ns(color.header), convert.stamp_ns(depth.header)
-                if min(stamps) < after_ns or abs(stamps[0] - stamps[1]) > _APART_NS:
-                    continue
-                optical = depth.header.frame_id.lstrip("/")
-                from_camera, from_base = (
-                    self._tf.lookup(world, f, stamps[1]) for f in (optical, base)
-                )
-                if from_camera is None or from_base is None:
-                    self._problem = f"tf doesn't join '{world}' to '{base}' and '{optical}'"
-                    continue
-                k, other = (convert.intrinsics_of(i[-1]) for i in (color_infos, depth_infos))
-                sizes = {(image.width, image.height) for image in (color, depth)}
-                if sizes != {k[:2]} or not np.allclose(k, other, atol=1):
-                    raise UserError("depth, colour and camera_info disagree; use aligned depth")
-                pixels = convert.color_of(color), convert.depth_of(depth)
-                if not pixels[1].any():
-                    self._problem = f"{self._streams[1].topic} holds no readings"
-                    continue
-                return Frame(*pixels, k, from_camera, from_base)
+        for color, depth in self._pairs(after_ns):
+            if color.stamp_ns in tried or not self.poses.known(depth.stamp_ns):
+                continue
+            tried.add(color.stamp_ns)
+            messages = self._messages((color, depth))
+            try:
+                if self.poses.motion(self._rig.optical(messages), depth.stamp_ns) < 1:
+                    frame = self._rig.frame(messages)
+                    self.age_s = (self._now_ns() - min(color.stamp_ns, depth.stamp_ns)) / 1e9
+                    return frame
+            except UserError:
+                continue  # `problem` names it, if it lasts.
         return None

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import SetParametersResult
 from std_msgs.msg import Header
 
@@ -13,14 +12,9 @@ from cr_ros.conformal.records import Record
 from cr_ros.conformal.views import Snapshot
 from cr_ros.errors import UserError
 from cr_ros.nodes import convert
+from cr_ros.nodes.diagnostics import diagnose
 from cr_ros.nodes.runtime import PREDICTIONS, BaseNode
 from cr_ros.srv import Label, Predict, Recalibrate
-
-_LEVELS = {
-    "ok": DiagnosticStatus.OK,
-    "warn": DiagnosticStatus.WARN,
-    "error": DiagnosticStatus.ERROR,
-}
 
 
 class ConformalNode(BaseNode[settings.ConformalSettings]):
@@ -28,12 +22,11 @@ class ConformalNode(BaseNode[settings.ConformalSettings]):
         super().__init__("conformal", settings.ConformalSettings)
         self._calibrator = Calibrator(self.settings)
         self._sets = self.create_publisher(msg.PredictionSet, "prediction_set", PREDICTIONS)
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_service(Predict, "predict", self._predict)
         self.create_service(Label, "label", self._label)
         self.create_service(Recalibrate, "recalibrate", self._recalibrate)
         self.add_on_set_parameters_callback(self._configure)
-        self.create_timer(1.0, self._diagnose)
+        diagnose(self, "guarantee", lambda: health(self._calibrator))
 
     def _predict(self, request: Any, response: Any) -> Any:
         began = request.terms
@@ -109,16 +102,6 @@ class ConformalNode(BaseNode[settings.ConformalSettings]):
             return SetParametersResult(successful=False, reason=str(error))
         self.settings = changed
         return SetParametersResult(successful=True)
-
-    def _diagnose(self) -> None:
-        level, message, values = health(self._calibrator)
-        status = DiagnosticStatus(
-            name=f"{self.get_fully_qualified_name().lstrip('/')}: guarantee",
-            level=_LEVELS[level],
-            message=message,
-            values=[KeyValue(key=key, value=value) for key, value in values.items()],
-        )
-        self._diagnostics.publish(DiagnosticArray(header=self._header(), status=[status]))
 
     def _header(self) -> Header:
         return Header(stamp=self.get_clock().now().to_msg())

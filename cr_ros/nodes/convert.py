@@ -12,20 +12,7 @@ from cr_ros import msg
 from cr_ros.conformal.records import Setup, Step
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array, Intrinsics, Pose
-from cr_ros.transforms import Transform, matrix_of, quaternion_of
-
-# For each encoding: the bytes in a pixel, and those that are red, green and blue.
-_COLOURS = {
-    "rgb8": (3, [0, 1, 2]),
-    "bgr8": (3, [2, 1, 0]),
-    "rgba8": (4, [0, 1, 2]),
-    "bgra8": (4, [2, 1, 0]),
-    "mono8": (1, [0, 0, 0]),
-}
-
-
-def stamp_ns(header: Header) -> int:
-    return int(header.stamp.sec * 10**9 + header.stamp.nanosec)
+from cr_ros.transforms import matrix_of, quaternion_of
 
 
 def to_image(array: Array, header: Header | None = None) -> Image:
@@ -39,35 +26,6 @@ def to_image(array: Array, header: Header | None = None) -> Image:
     )
     image.data.frombytes(array.tobytes())
     return image
-
-
-def color_of(image: Image) -> Array:
-    if image.encoding not in _COLOURS:
-        raise UserError(f"colour is encoded as {image.encoding!r}, not {', '.join(_COLOURS)}")
-    size, channels = _COLOURS[image.encoding]
-    pixels = _rows(image, size).reshape(image.height, image.width, size)
-    return np.ascontiguousarray(pixels if image.encoding == "rgb8" else pixels[..., channels])
-
-
-def depth_of(image: Image) -> Array:
-    """In metres, with 0 where there is no reading."""
-    order = ">" if image.is_bigendian else "<"
-    if image.encoding == "32FC1":
-        metres = _rows(image, 4).view(f"{order}f4")
-        return np.where(np.isfinite(metres), metres, 0).astype(np.float32)
-    if image.encoding in ("16UC1", "mono16"):
-        millimetres = _rows(image, 2).view(f"{order}u2")
-        return np.where(millimetres == 0xFFFF, 0, millimetres / 1000).astype(np.float32)
-    raise UserError(f"depth is encoded as {image.encoding!r}, not 32FC1 or 16UC1")
-
-
-def _rows(image: Image, pixel_bytes: int) -> Array:
-    used = image.width * pixel_bytes
-    if not (
-        image.height and 0 < used <= image.step and len(image.data) == image.height * image.step
-    ):
-        raise UserError(f"{len(image.data)} bytes aren't an image of {image.width}x{image.height}")
-    return np.frombuffer(image.data, np.uint8).reshape(image.height, image.step)[:, :used]
 
 
 def to_camera_info(k: Intrinsics, header: Header) -> CameraInfo:
@@ -84,25 +42,12 @@ def to_camera_info(k: Intrinsics, header: Header) -> CameraInfo:
     )
 
 
-def intrinsics_of(info: CameraInfo) -> Intrinsics:
-    fx, fy, cx, cy = info.k[[0, 4, 2, 5]].tolist()
-    if not (fx > 0 and fy > 0):
-        raise UserError("camera_info has no focal length; calibrate the camera")
-    return Intrinsics(info.width, info.height, fx, fy, cx, cy)
-
-
 def to_transform(matrix: Array, header: Header, child: str) -> TransformStamped:
     message = TransformStamped(header=header, child_frame_id=child)
     at = message.transform.translation
     at.x, at.y, at.z = matrix[:3, 3].tolist()
     message.transform.rotation = _to_quaternion(matrix)
     return message
-
-
-def transform_of(message: TransformStamped) -> Transform:
-    at, parent = message.transform.translation, message.header.frame_id.lstrip("/")
-    rotation = _quaternion_of(message.transform.rotation)
-    return Transform(stamp_ns(message.header), parent, np.array([at.x, at.y, at.z]), rotation)
 
 
 def to_pose(pose: Pose, header: Header) -> PoseStamped:

@@ -1,5 +1,6 @@
 """The `ask` action: one episode of embodied question answering."""
 
+import time
 import uuid
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,38 @@ from cr_ros.episode import run_episode
 from cr_ros.errors import UserError
 from cr_ros.geometry import Frame
 from cr_ros.mapping import drawing
+from cr_ros.mapping.areas import polygon
 from cr_ros.mapping.mesh import save_mesh
 from cr_ros.nodes import convert
+from cr_ros.nodes.diagnostics import diagnose
 from cr_ros.nodes.displays import Displays
 from cr_ros.nodes.episodic import EpisodicNode
 from cr_ros.nodes.remote import RemoteJudge, RemoteScorer
 from cr_ros.nodes.robot import RosRobot
 from cr_ros.question import Question
+from cr_ros.sensing import rig
+from cr_ros.sensing.bags import Bag
 from cr_ros.settings import ExplorerSettings
 from cr_ros.srv import Predict, Score, Vouch
 from cr_ros.tasks.eqa import Explorer, frozen_guide
+from cr_ros.tasks.playback import Viewer
 
 
 class ExplorerNode(EpisodicNode[ExplorerSettings]):
     def __init__(self) -> None:
         super().__init__("explorer", ExplorerSettings, Ask)
         self._guide = frozen_guide(self.settings)
-        self._robot = RosRobot(self, self.settings, self.waiter)
-        self._displays = Displays(self, self.settings.map_frame)
+        self._area = polygon(self.settings.keep_in)
+        self._source: RosRobot | Bag
+        if self.settings.bag:
+            if self.settings.motion == "nav2":
+                raise UserError("a bag can't steer a robot; leave out bag:= or motion:=nav2")
+            topics = [self.resolve_topic_name(n) for n in (*rig.NAMES, "/tf", "/tf_static", "odom")]
+            self._source = Bag(Path(self.settings.bag).expanduser(), topics, self.settings)
+        else:
+            self._source = robot = RosRobot(self, self.settings, self.waiter)
+            diagnose(self, "camera", robot.camera.health)
+        self._displays = Displays(self)
         self._score = self.create_client(Score, "score")
         self._predict = self.create_client(Predict, "predict")
         self._vouch = self.create_client(Vouch, "vouch") if self.settings.simulated else None
@@ -35,10 +50,20 @@ class ExplorerNode(EpisodicNode[ExplorerSettings]):
     def run(self, handle: Any) -> Any:
         settings, timeout_s = self.settings, self.settings.service_timeout_s
         question = Question(handle.request.question, tuple(handle.request.options))
-        scorer = RemoteScorer(self._score, self.waiter, timeout_s)
-        explorer = Explorer(self._robot, scorer, question, settings, self._guide)
+        self.waiter.limit = time.monotonic() + settings.time_limit_s
+        scorer = RemoteScorer(self._score, self.waiter, timeout_s, settings.compress)
+        source, world = self._source, settings.map_frame
+        if isinstance(source, Bag):
+            frames = source.frames(settings.budget)
+            explorer: Explorer = Viewer(frames, scorer, question, settings, self._guide)
+        else:
+            source.camera.poses.begin()
+            explorer = Explorer(source, scorer, question, settings, self._guide)
+            world = source.camera.poses.world
+        explorer.keep_within(self._area)
         origin = self._origin(explorer.frame, question)
-        setup = scorer.setup | explorer.setup(settings.motion) | convert.setup_of(origin.setup)
+        setup = scorer.setup | explorer.setup("bag" if settings.bag else settings.motion)
+        setup |= convert.setup_of(origin.setup)
         request = Predict.Request(
             episode=f"{origin.group or 'episode'}-{uuid.uuid4().hex[:8]}",
             question=question.text,
@@ -50,7 +75,7 @@ class ExplorerNode(EpisodicNode[ExplorerSettings]):
         )
 
         def report(step: int, prediction: Any) -> None:
-            self._displays.publish(explorer.planner, explorer.next)
+            self._displays.publish(explorer.planner, explorer.next, world)
             handle.publish_feedback(Ask.Feedback(step=step, prediction=prediction))
 
         judge = RemoteJudge(
@@ -80,4 +105,5 @@ class ExplorerNode(EpisodicNode[ExplorerSettings]):
             if response and response.setup:
                 return response
         own = {"domain": f"robot: {self.settings.robot}", "questions": "asked by the user"}
+        own["sensing"] = f"{rig.VERSION}, settled for {self.settings.settle_s:g} s"
         return Vouch.Response(setup=convert.to_json(own))

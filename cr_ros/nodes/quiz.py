@@ -8,7 +8,7 @@ from rclpy.action import ActionClient
 
 from cr_ros.action import Ask, Play
 from cr_ros.conformal.records import End
-from cr_ros.errors import UserError
+from cr_ros.errors import UserError, printable
 from cr_ros.nodes import text
 from cr_ros.nodes.episodic import failed
 from cr_ros.nodes.waiting import Waiter
@@ -32,14 +32,17 @@ class _Series:
 
     def run(self) -> None:
         settings = self._node.settings
-        for name, ready in self._needs.items():
-            if not self._waiter.until(ready, _START_UP_S):
-                raise UserError(f"the {name} node never came up")
+        self._await_nodes()
         for seed in range(settings.seed, settings.seed + max(settings.episodes, 1)):
             result = self._episode(seed)
             if failed(result) and settings.episodes and result.reason != End.CANCELLED:
                 raise UserError(f"the episode of seed {seed} broke: {result.message}")
         self._node.finished |= settings.episodes > 0
+
+    def _await_nodes(self) -> None:
+        for name, ready in self._needs.items():
+            if not self._waiter.until(ready, _START_UP_S):
+                raise UserError(f"the {name} node never came up")
 
     def _episode(self, seed: int) -> Any:
         raise NotImplementedError
@@ -68,20 +71,39 @@ class Quiz(_Series):
 
     def _episode(self, seed: int) -> Any:
         reset = Reset.Request(seed=seed)
-        if seed != self._node.settings.seed and not self._waiter.call(self._reset, reset, 60):
+        if seed != self._node.settings.seed and not self._waiter.call(self._reset, reset, 660):
             raise UserError("the simulator did not reset")
-        sim = self._node.sim
-        question = self._typed or sim.question
-        print(f"Home {seed}. {question.text} ({' / '.join(question.options)})", flush=True)
+        place = self._node.sim.place
+        if not (question := self._typed or (place.task and place.task.question)):
+            raise UserError("a mesh has no question; give question:= and options:=, or ask:=false")
+        title = f"Home {seed}" if place.home else place.name
+        print(printable(f"{title}. {question.text} ({' / '.join(question.options)})"), flush=True)
         result = self._put(Ask.Goal(question=question.text, options=question.options), text.step)
         if self._typed is None and result.prediction.episode:
-            truth = sim.home.riddle.answer
+            truth = place.task.answer
             print(text.truth(truth, result), flush=True)
             # This is refused, harmlessly, where the episode was not recorded.
             label = Label.Request(episode=result.prediction.episode, answer=truth)
             if self._waiter.call(self._label, label, 10, patience_s=2) is None:
                 raise UserError("the conformal node did not take the true answer")
         return result
+
+
+class OneQuestion(_Series):
+    def __init__(self, node: Any) -> None:
+        super().__init__(node, Ask, "ask", "explorer")
+        self._needs["scorer"] = node.create_client(Score, "score").service_is_ready
+
+    def run(self) -> None:
+        if not (
+            question := typed_question(self._node.settings.question, self._node.settings.options)
+        ):
+            raise UserError("there is no question to ask")
+        self._await_nodes()
+        result = self._put(Ask.Goal(question=question.text, options=question.options), text.step)
+        if failed(result) and result.reason != End.CANCELLED:
+            raise UserError(f"the episode broke: {result.message}")
+        self._node.finished = True
 
 
 class Rounds(_Series):

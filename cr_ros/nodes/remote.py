@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 
 from cr_ros.conformal.records import End, Setup, Step
@@ -16,28 +17,38 @@ from cr_ros.nodes.waiting import Waiter
 from cr_ros.question import Question
 from cr_ros.srv import Score
 
+_QUALITY = 92
+
 
 class RemoteScorer:
     """For one episode, during which the scorer's setup must stay the same."""
 
-    def __init__(self, client: Any, waiter: Waiter, timeout_s: float) -> None:
+    def __init__(self, client: Any, waiter: Waiter, timeout_s: float, compress: str) -> None:
         self._client, self._waiter, self._timeout_s = client, waiter, timeout_s
+        self._compress = compress
         self._setup = self._call(Score.Request(), patience_s=2).setup
 
     @property
     def setup(self) -> Setup:
-        return convert.setup_of(self._setup)
+        lossy = {"images": f"jpeg {_QUALITY}"} if self._compress == "jpeg" else {}
+        return convert.setup_of(self._setup) | lossy
 
     def score(
         self, image: Array, question: Question, pixels: Array, guide: Sequence[str] = ()
     ) -> Scores:
         request = Score.Request(
-            image=convert.to_image(image),
             question=question.text,
             options=question.options,
             directions=pixels.ravel().tolist(),
             guide=guide,
         )
+        if self._compress == "none":
+            request.image = convert.to_image(image)
+        else:
+            quality = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY] if self._compress == "jpeg" else []
+            _, data = cv2.imencode(f".{self._compress}", image[..., ::-1], quality)
+            request.compressed.format = self._compress
+            request.compressed.data.frombytes(data.tobytes())
         response = self._call(request)
         if response.setup != self._setup:
             raise Interrupted(End.SCORER, "the scorer came back with another model or prompts")
@@ -81,10 +92,10 @@ class RemoteJudge:
         timeout_s = 0.5 if cancelled else self._timeout_s
         try:
             response = self._waiter.call(self._client, request, timeout_s, 2, firm=cancelled)
-        except Interrupted:
+        except Interrupted as ending:
             if end is None:
                 raise
-            return self(steps, End.CANCELLED)
+            return self(steps, End.CANCELLED if ending.end is End.CANCELLED else end)
         if response is None:
             if cancelled:
                 raise Interrupted(End.CANCELLED)

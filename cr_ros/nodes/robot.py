@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 from action_msgs.msg import GoalStatus
@@ -21,26 +22,34 @@ from cr_ros.nodes.waiting import Waiter
 from cr_ros.settings import ExplorerSettings
 
 _ANSWERS_IN_S = 5.0
-_SETTLES_IN_S = 2.0
+_RESTS_FOR_S = 2.0
+_ARRIVED = 0.25  # Nav2's default tolerance, in metres and in radians.
 
 
 class RosRobot:
     def __init__(self, node: Node, settings: ExplorerSettings, waiter: Waiter) -> None:
         self._node, self._settings, self._waiter = node, settings, waiter
-        self._camera = Camera(node, settings, waiter)
+        self.camera = Camera(node, settings, waiter, noisy=not settings.simulated)
         self._goals = node.create_publisher(PoseStamped, "~/goal", LATCHED)
         self._navigator = None
         if settings.motion == "nav2":
             self._navigator = ActionClient(node, NavigateToPose, "navigate_to_pose")
 
     def look(self) -> Frame:
-        return self._camera.look()
+        return self.camera.look()
 
     def go(self, goal: Pose) -> bool:
-        now = self._node.get_clock().now().to_msg()
-        message = convert.to_pose(goal, Header(stamp=now, frame_id=self._settings.map_frame))
+        poses, here = self.camera.poses, self._pose()
+        if self._navigator and not self._settings.simulated and _near(here, goal, _ARRIVED):
+            return True
+        header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=poses.world)
+        message = convert.to_pose(goal.seen_from(poses.correction), header)
         self._goals.publish(message)
         return self._drive(self._navigator, message) if self._navigator else self._be_carried(goal)
+
+    def _pose(self) -> Pose | None:
+        base = self.camera.poses.base()
+        return None if base is None else Pose.of(base)
 
     def _drive(self, navigator: Any, goal: PoseStamped) -> bool:
         alive = navigator.server_is_ready
@@ -50,8 +59,12 @@ class RosRobot:
         try:
             handle = self._waiter.result(sent, _ANSWERS_IN_S, alive)
             if handle and handle.accepted:
-                timeout_s = self._settings.motion_timeout_s
-                result = self._waiter.result(handle.get_result_async(), timeout_s, alive)
+                resting, stall_s = _Rest(self._pose, 0.15), self._settings.stall_s
+                result = self._waiter.result(
+                    handle.get_result_async(),
+                    self._settings.motion_timeout_s,
+                    lambda: alive() and resting.seconds() < stall_s,
+                )
         finally:
             if result is None:  # Even a goal that is accepted late must not move the robot.
                 sent.add_done_callback(_cancel)
@@ -59,15 +72,27 @@ class RosRobot:
 
     def _be_carried(self, goal: Pose) -> bool:
         """Wait for somebody to bring the camera to the goal, or to hold it still anywhere."""
-        deadline = time.monotonic() + self._settings.motion_timeout_s
-        resting, since = self.look().pose, time.monotonic()
-        while time.monotonic() < min(deadline, since + _SETTLES_IN_S):
-            pose = self.look().pose
-            if not _near(pose, resting, 0.05):
-                resting, since = pose, time.monotonic()
-            elif _near(pose, goal, 0.3):
-                break
+        resting = _Rest(self._pose, 0.1)
+        self._waiter.until(
+            lambda: resting.seconds() > _RESTS_FOR_S or _near(resting.pose, goal, 0.3),
+            self._settings.motion_timeout_s,
+        )
         return True
+
+
+class _Rest:
+    """How long the robot has stayed within a tolerance of one pose."""
+
+    def __init__(self, locate: Callable[[], Pose | None], tolerance: float) -> None:
+        self._locate, self._tolerance, self.pose = locate, tolerance, locate()
+        self._since = self._checked = time.monotonic()
+
+    def seconds(self) -> float:
+        if (now := time.monotonic()) > self._checked + 0.1:
+            self._checked, pose = now, self._locate()
+            if pose and not _near(self.pose, pose, self._tolerance):
+                self.pose, self._since = pose, now
+        return now - self._since
 
 
 def _cancel(sent: Any) -> None:
@@ -75,5 +100,7 @@ def _cancel(sent: Any) -> None:
         handle.cancel_goal_async()
 
 
-def _near(a: Pose, b: Pose, tolerance: float) -> bool:
+def _near(a: Pose | None, b: Pose, tolerance: float) -> bool:
+    if a is None:
+        return False
     return max(math.dist(a[:2], b[:2]), abs(math.remainder(a.yaw - b.yaw, math.tau))) < tolerance

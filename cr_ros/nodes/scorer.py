@@ -10,6 +10,7 @@ from cr_ros.models.scorer import load_scorer
 from cr_ros.nodes import convert
 from cr_ros.nodes.runtime import BaseNode
 from cr_ros.question import Question
+from cr_ros.sensing.images import color_of
 from cr_ros.settings import ScorerSettings
 from cr_ros.srv import Score
 
@@ -25,7 +26,7 @@ class ScorerNode(BaseNode[ScorerSettings]):
 
     async def _serve(self, request: Any, response: Any) -> Any:
         response.setup = convert.to_json(self._scorer.setup)
-        if request.image.data:
+        if request.image.data or request.compressed.data:
             try:
                 await self.off_thread(lambda: self._score(request, response))
             except UserError as error:
@@ -36,7 +37,7 @@ class ScorerNode(BaseNode[ScorerSettings]):
         if len(request.directions) % 2:
             raise UserError("directions must be pairs of u and v")
         scores = self._scorer.score(
-            convert.color_of(request.image),
+            color_of(request.image if request.image.data else request.compressed),
             Question(request.question, tuple(request.options)),
             np.array(request.directions, int).reshape(-1, 2),
             request.guide,

@@ -29,7 +29,7 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
 
     def __init__(self) -> None:
         super().__init__("simulator", SimulatorSettings)
-        self.sim = simulator.Simulator(self.settings.seed)
+        self.sim = simulator.Simulator(self.settings.seed, self.settings)
         self.sim.look()  # The first view compiles the renderer.
         self._cameras = [
             self.create_publisher(kind, f"camera/{sensor}/{name}", 2)
@@ -37,9 +37,7 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
             for sensor in ("color", "depth")
         ]
         self._tf = self.create_publisher(TFMessage, "/tf", 100)
-        mount = convert.to_transform(
-            simulator.BASE_FROM_CAMERA, self._header("base_link"), _OPTICAL
-        )
+        mount = convert.to_transform(self.sim.mount, self._header("base_link"), _OPTICAL)
         self.create_publisher(TFMessage, "/tf_static", LATCHED).publish(
             TFMessage(transforms=[mount])
         )
@@ -110,8 +108,12 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
         return ""
 
     async def _reset(self, request: Any, response: Any) -> Any:
-        await self.off_thread(lambda: setattr(self, "sim", simulator.Simulator(request.seed)))
-        response.question, response.options = self.sim.question.text, self.sim.question.options
+        def reset() -> None:
+            self.sim = simulator.Simulator(request.seed, self.settings)
+
+        await self.off_thread(reset)
+        if task := self.sim.place.task:
+            response.question, response.options = task.question.text, task.question.options
         return response
 
     async def _vouch(self, request: Any, response: Any) -> Any:

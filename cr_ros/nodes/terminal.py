@@ -4,10 +4,11 @@ import contextlib
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.action import ActionClient
 from std_msgs.msg import String
 
@@ -15,16 +16,20 @@ from cr_ros.action import Ask, Play
 from cr_ros.errors import UserError, printable
 from cr_ros.msg import PredictionSet
 from cr_ros.nodes import text
+from cr_ros.nodes.diagnostics import HARDWARE, LEVELS
 from cr_ros.nodes.runtime import PREDICTIONS, session
+from cr_ros.nodes.waiting import Waiter
 from cr_ros.question import Question
+from cr_ros.settings import CameraSettings
 from cr_ros.srv import Recalibrate
 
 _FINDS_IN_S = 10
+_LISTENS_S = 3.5
 
 
 @contextlib.contextmanager
-def _node(namespace: str) -> Iterator[Any]:
-    with session([]):
+def _node(namespace: str, ros_args: Sequence[str] = ()) -> Iterator[Any]:
+    with session(list(ros_args)):
         node = rclpy.create_node(f"cr_ros_cli_{os.getpid()}", namespace="/" + namespace.lstrip("/"))
         rclpy.get_global_executor().add_node(node)
         try:
@@ -119,6 +124,32 @@ def _follow(node: Any, client: Any, goal: Any, show: Callable[[Any], None], serv
     print(text.verdict(result))
     if result.reason.endswith("failure"):
         raise UserError(f"the episode broke: {result.reason}")
+
+
+def diagnostics(namespace: str) -> list[tuple[str, bool, str]]:
+    """What the running nodes say of themselves: a name, whether all is well, and a message."""
+    found = {}
+
+    def take(message: Any) -> None:
+        for status in message.status:
+            if status.hardware_id == HARDWARE:
+                found[status.name] = (status.name, status.level != LEVELS["error"], status.message)
+
+    with _node(namespace) as node:
+        node.create_subscription(DiagnosticArray, "/diagnostics", take, 10)
+        _spin(node, lambda: False, _LISTENS_S)
+    return sorted(found.values())
+
+
+def camera_problem(namespace: str, ros_args: list[str], settings: CameraSettings) -> str:
+    """Listen to a camera as the explorer would."""
+    from cr_ros.nodes.camera import Camera
+
+    with _node(namespace, ros_args) as node:
+        camera, deadline = Camera(node, settings, Waiter(), True), time.monotonic() + _LISTENS_S
+        while (problem := camera.problem()) and time.monotonic() < deadline:
+            _spin(node, lambda: False, 0.5)
+        return problem
 
 
 def recalibrate(namespace: str, **options: Any) -> None:

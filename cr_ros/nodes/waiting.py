@@ -1,5 +1,6 @@
 """Waiting in a worker thread, with a deadline and a way out."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ T = TypeVar("T")
 class Waiter:
     def __init__(self) -> None:
         self.cancelled = False
+        self.limit = math.inf  # On the monotonic clock. The wait that passes it is interrupted.
         self._news = threading.Event()
 
     def notify(self, *_: object) -> None:
@@ -32,6 +34,9 @@ class Waiter:
             self._news.clear()
             if self.cancelled and not firm:
                 raise Interrupted(End.CANCELLED)
+            if time.monotonic() > self.limit and not firm:
+                self.limit = math.inf
+                raise Interrupted(End.TIME, "the episode reached time_limit_s")
             if result := ready():
                 return result
             if time.monotonic() > deadline:

@@ -5,6 +5,7 @@ import tempfile
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from cr_ros.geometry import Array, Pose
 from cr_ros.sim import catalogue
 
 Colour = tuple[float, ...]
+Material = Any  # Open3D's MaterialRecord.
 _LARGEST_TEXTURE = 256
 
 
@@ -59,10 +61,33 @@ def model(key: str) -> list[Part]:
     directory = entry.member.rpartition("/")[0] + "/"
     with zipfile.ZipFile(entry.archive) as archive, tempfile.TemporaryDirectory() as work:
         archive.extractall(work, [n for n in archive.namelist() if n.startswith(directory)])
-        with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
-            loaded = open3d.io.read_triangle_model(str(Path(work, entry.member)))
+        loaded = read(Path(work, entry.member))
     # The files are y-up and face +z.
     upright = np.reshape(entry.rotation, (3, 3))[[2, 0, 1]].T
+    points = np.vstack([np.asarray(mesh.vertices) for mesh, _ in loaded]) @ upright
+    low, extent = points.min(axis=0), np.ptp(points, axis=0)
+    return [
+        Part(
+            (np.asarray(mesh.vertices) @ upright - low) / extent - (0.5, 0.5, 0),
+            np.asarray(mesh.vertex_normals) @ upright * extent,
+            np.array(mesh.triangles),
+            np.array(mesh.triangle_uvs).reshape(-1, 3, 2),
+            texture_of(material),
+        )
+        for mesh, material in loaded
+        if material.base_color[3] > 0.5
+    ]
+
+
+def read(path: Path) -> list[tuple[open3d.geometry.TriangleMesh, Material]]:
+    """A file's triangles, by their material."""
+    with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
+        if path.suffix.lower() == ".ply":  # Open3D's reader of models lacks this format.
+            loaded = open3d.visualization.rendering.TriangleMeshModel()
+            loaded.meshes = [loaded.MeshInfo(open3d.io.read_triangle_mesh(str(path)), "", 0)]
+            loaded.materials = [open3d.visualization.rendering.MaterialRecord()]
+        else:
+            loaded = open3d.io.read_triangle_model(str(path))
     by_material: dict[int, open3d.geometry.TriangleMesh] = {}
     for info in loaded.meshes:
         if info.mesh.has_triangles():
@@ -71,28 +96,16 @@ def model(key: str) -> list[Part]:
                 info.mesh.triangle_uvs = open3d.utility.Vector2dVector(corners)
             by_material.setdefault(info.material_idx, open3d.geometry.TriangleMesh())
             by_material[info.material_idx] += info.mesh
-    points = np.vstack([np.asarray(mesh.vertices) for mesh in by_material.values()]) @ upright
-    low, extent = points.min(axis=0), np.ptp(points, axis=0)
     materials = loaded.materials
-    return [
-        Part(
-            (np.asarray(mesh.vertices) @ upright - low) / extent - (0.5, 0.5, 0),
-            np.asarray(mesh.vertex_normals) @ upright * extent,
-            np.array(mesh.triangles),
-            np.array(mesh.triangle_uvs).reshape(-1, 3, 2),
-            _texture(materials[index]),
-        )
-        for index, mesh in by_material.items()
-        if materials[index].base_color[3] > 0.5
-    ]
+    return [(mesh, materials[index]) for index, mesh in by_material.items()]
 
 
-def _texture(material: open3d.visualization.rendering.MaterialRecord) -> Array:
+def texture_of(material: Material, largest: int = _LARGEST_TEXTURE) -> Array:
     if material.albedo_img is None or material.albedo_img.is_empty():
         return plain(material.base_color)
     image = np.atleast_3d(np.asarray(material.albedo_img))
     image = image[..., :3] if image.shape[2] >= 3 else image[..., [0, 0, 0]]
-    size = [min(side, _LARGEST_TEXTURE) for side in image.shape[1::-1]]
+    size = [min(side, largest) for side in image.shape[1::-1]]
     return cv2.resize(np.ascontiguousarray(image), size, interpolation=cv2.INTER_AREA)
 
 

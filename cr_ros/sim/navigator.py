@@ -12,15 +12,28 @@ from cr_ros.sim.scene import Scene
 
 CELL_M = 0.025
 _CLIMBS_M = 0.03
+_UNEVEN_M = 0.06
 
 
 class FloorMap:
-    def __init__(self, scene: Scene, radius_m: float, height_m: float) -> None:
+    def __init__(
+        self, scene: Scene, radius_m: float, height_m: float, scanned: bool = False
+    ) -> None:
+        """A `scanned` floor is uneven, and may end with no wall."""
         self.blocked = np.zeros((scene.vertices[:, :2].max(axis=0) / CELL_M + 2).astype(int), bool)
-        _rasterise(scene.vertices, scene.triangles, height_m, self.blocked)
-        free = (~self.blocked).astype(np.uint8)
+        climbs_m = _UNEVEN_M if scanned else _CLIMBS_M
+        _rasterise(scene.vertices, scene.triangles, (climbs_m, height_m), self.blocked)
+        floored = np.full(self.blocked.shape, not scanned)
+        if scanned:
+            _rasterise(scene.vertices, scene.triangles, (-climbs_m, climbs_m), floored)
+        free = (floored & ~self.blocked).astype(np.uint8)
         clearance = cv2.distanceTransform(free, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * CELL_M
         self._passable = clearance >= radius_m
+        self._roomiest = np.unravel_index(clearance.argmax(), clearance.shape)
+
+    def roomiest(self) -> Pose:
+        x, y = ((float(index) + 0.5) * CELL_M for index in self._roomiest)
+        return Pose(x, y, 0.0)
 
     def fits(self, x: float, y: float) -> bool:
         """Whether the robot can stand here without touching anything."""
@@ -48,14 +61,17 @@ def _cell(x: float, y: float) -> tuple[int, int]:
 
 
 @kernel
-def _rasterise(vertices: Array, triangles: Array, height_m: float, blocked: Array) -> None:
-    """Mark each cell with some surface at a height that the robot's body reaches."""
+def _rasterise(
+    vertices: Array, triangles: Array, band: tuple[float, float], blocked: Array
+) -> None:
+    """Mark each cell with some surface between two heights."""
+    low_m, height_m = band
     for index in range(len(triangles)):
         i, j, k = triangles[index]
         x, y, z = vertices[i, 0], vertices[i, 1], vertices[i, 2]
         ax, ay, az = vertices[j, 0] - x, vertices[j, 1] - y, vertices[j, 2] - z
         bx, by, bz = vertices[k, 0] - x, vertices[k, 1] - y, vertices[k, 2] - z
-        if z + max(0, az, bz) < _CLIMBS_M or z + min(0, az, bz) > height_m:
+        if z + max(0, az, bz) < low_m or z + min(0, az, bz) > height_m:
             continue
         along_a = int(math.sqrt(ax * ax + ay * ay + az * az) / (CELL_M / 2)) + 1
         along_b = int(math.sqrt(bx * bx + by * by + bz * bz) / (CELL_M / 2)) + 1
@@ -63,6 +79,6 @@ def _rasterise(vertices: Array, triangles: Array, height_m: float, blocked: Arra
             a = m / along_a
             for n in range(along_b + 1):
                 b = (1 - a) * n / along_b
-                if _CLIMBS_M <= z + a * az + b * bz <= height_m:
+                if low_m <= z + a * az + b * bz <= height_m:
                     row, column = (x + a * ax + b * bx) / CELL_M, (y + a * ay + b * by) / CELL_M
                     blocked[max(int(row), 0), max(int(column), 0)] = True

@@ -38,6 +38,11 @@ def build_scene(home: Home) -> Scene:
     owned = [(-1, part) for part in _building(rng, home.plan)]
     for index, piece in enumerate(home.pieces):
         owned += [(index, part) for part in _piece(rng, piece)]
+    return assemble(owned)
+
+
+def assemble(owned: list[tuple[int, Part]]) -> Scene:
+    """From parts, each with the index of its piece."""
     parts = [part for _, part in owned]
     first_vertex = np.cumsum([0, *(len(p.vertices) for p in parts[:-1])])
     first_texel = np.cumsum([0, *(p.texture.size // 3 for p in parts[:-1])])

@@ -1,35 +1,30 @@
-"""A wheeled robot with one RGB-D camera in a generated home."""
+"""A wheeled robot with one RGB-D camera, rendered by the built-in ray caster or by habitat-sim."""
 
 import math
-from dataclasses import astuple
+import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from cr_ros.geometry import Array, Frame, Intrinsics, Pose
+from cr_ros.geometry import Array, Frame, Intrinsics, Pose, mount
 from cr_ros.question import Question
-from cr_ros.sim import catalogue
-from cr_ros.sim.home import VERSION, generate
+from cr_ros.settings import WorldSettings
+from cr_ros.sim import glb, places
+from cr_ros.sim.habitat import Habitat
 from cr_ros.sim.navigator import FloorMap
 from cr_ros.sim.renderer import Renderer
-from cr_ros.sim.scene import build_scene
 
-RADIUS_M = 0.18
-HEIGHT_M = 1.3
-INTRINSICS = Intrinsics(640, 480, 320.0, 320.0, 319.5, 239.5)
-_SIN, _COS = math.sin(math.radians(20)), math.cos(math.radians(20))
-# 1.2 m up, tilted 20 degrees down.
-BASE_FROM_CAMERA = np.array(
-    [[0, -_SIN, _COS, 0], [-1, 0, 0, 0], [0, -_COS, -_SIN, 1.2], [0, 0, 0, 1]]
-)
+_DEFAULT = WorldSettings()
 
 
-def setup() -> dict[str, str]:
-    """The simulator's share of what a threshold depends on."""
-    return {
-        "domain": f"generated homes {VERSION}, furniture {catalogue.version()}",
-        "questions": f"generated {VERSION}",
-    }
+def lens(hfov_deg: float) -> Intrinsics:
+    focal = round(320 / math.tan(math.radians(hfov_deg) / 2), 9)
+    return Intrinsics(640, 480, focal, focal, 319.5, 239.5)
+
+
+INTRINSICS = lens(_DEFAULT.hfov_deg)
+BASE_FROM_CAMERA = mount(_DEFAULT.camera_height_m, _DEFAULT.camera_tilt_deg)
 
 
 class Origin(NamedTuple):
@@ -39,17 +34,22 @@ class Origin(NamedTuple):
 
 
 class Simulator:
-    """An agent gets `look` and `go` alone; the rest is for whoever sets and marks the question."""
+    """An agent gets `look` and `go` alone; `place` is for whoever sets and marks the question."""
 
-    def __init__(self, seed: int) -> None:
-        self.home = generate(seed)
-        self.pose = self.home.start
-        self.name = f"home-{seed}"
-        self.question = Question(self.home.riddle.text, tuple(self.home.riddle.options))
-        scene = build_scene(self.home)
-        self.floor = FloorMap(scene, RADIUS_M, HEIGHT_M)
-        self._renderer = Renderer(scene, self.floor, INTRINSICS)
+    def __init__(self, seed: int, settings: WorldSettings = _DEFAULT) -> None:
+        self.place = place = places.find(settings, seed)
+        self.pose, self.setup = place.start, dict(place.setup)
+        self.intrinsics = lens(settings.hfov_deg)
+        self.mount = mount(settings.camera_height_m, settings.camera_tilt_deg)
         self._view: tuple[Pose, Frame, Array] | None = None
+        self.floor: FloorMap | Habitat
+        self._renderer: Renderer | Habitat
+        if settings.simulator == "builtin":
+            assert place.built
+            self.floor, self._renderer = place.built[1], Renderer(*place.built, self.intrinsics)
+        else:
+            self.floor = self._renderer = self._habitat(settings)
+            self.setup["domain"] += f", in habitat-sim {self._renderer.version}"
 
     def look(self) -> Frame:
         return self._render()[0]
@@ -64,23 +64,37 @@ class Simulator:
     def vouch(self, checksum: int, question: str, options: tuple[str, ...]) -> Origin | None:
         """Where an episode that starts with this frame comes from; None if it isn't the view here.
 
-        It is of the calibrated kind only with the generated question, from the generated start.
+        It is of the calibrated kind only with the place's own question, from its own start.
         """
+        place = self.place
         if checksum != self.look().checksum():
             return None
-        if self.pose == self.home.start and (question, options) == astuple(self.question):
-            return Origin(setup(), self.name, self.home.riddle.kind)
-        return Origin(setup() | {"questions": "asked by the user"}, self.name, "")
+        if place.task and (self.pose, Question(question, options)) == (place.start, place.task[0]):
+            return Origin(self.setup, place.group, place.task.kind)
+        return Origin(self.setup | {"questions": "asked by the user"}, place.group, "")
 
     def subject_mask(self) -> Array:
-        """The pixels of the current view that show what the question is about."""
-        return np.isin(self._render()[1], self.home.subjects())
+        """In a generated home, the pixels that show what the question is about."""
+        assert self.place.home
+        return np.isin(self._render()[1], self.place.home.subjects())
+
+    def _habitat(self, settings: WorldSettings) -> Habitat:
+        place, body = self.place, (places.RADIUS_M, places.HEIGHT_M)
+        if place.files:
+            return Habitat(settings, self.intrinsics, body, place.files[:2], place.files[2])
+        assert place.built
+        with tempfile.TemporaryDirectory(prefix="cr-ros-") as folder:
+            glb.export(place.built[0], path := Path(folder, "scene.glb"))
+            return Habitat(settings, self.intrinsics, body, (glb.stage_config(path), None))
 
     def _render(self) -> tuple[Frame, Array]:
         pose, view = self.pose, self._view
         if view is None or view[0] != pose:
-            map_from_camera = pose.matrix() @ BASE_FROM_CAMERA
-            color, depth, pieces = self._renderer.render(map_from_camera.round(9))
-            frame = Frame(color, depth, INTRINSICS, map_from_camera, pose.matrix())
+            map_from_camera = pose.matrix() @ self.mount
+            if isinstance(self._renderer, Habitat):
+                (color, depth), pieces = self._renderer.look(pose), np.zeros(0)
+            else:
+                color, depth, pieces = self._renderer.render(map_from_camera.round(9))
+            frame = Frame(color, depth, self.intrinsics, map_from_camera, pose.matrix())
             view = self._view = (pose, frame, pieces)
         return view[1:]

@@ -14,7 +14,7 @@ from cr_ros.conformal.views import Snapshot
 from cr_ros.episode import Interrupted
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array, Frame, Pose
-from cr_ros.mapping import drawing, planner
+from cr_ros.mapping import areas, drawing, planner
 from cr_ros.mapping.values import directions
 from cr_ros.models.scorer import Scores
 from cr_ros.question import Question
@@ -28,7 +28,7 @@ class Robot(Protocol):
     def look(self) -> Frame:
         """A view from after the last move."""
 
-    def go(self, goal: Pose) -> bool:
+    def go(self, goal: Pose, /) -> bool:
         """Move, and say whether the goal was reached."""
 
 
@@ -62,6 +62,13 @@ class Explorer:
         self.trail = [np.array([self.frame.pose[:2]])]
         self.best_view, self._best_support = self.frame, -1.0
 
+    def keep_within(self, area: Array | None) -> None:
+        """`area` is a polygon in the robot's map."""
+        here = self.frame.pose.seen_from(self.frame.correction)
+        if area is not None and not areas.holds(area, here):
+            raise UserError(f"the robot is at ({here.x:.1f}, {here.y:.1f}), outside keep_in")
+        self.planner.area = area
+
     def setup(self, motion: str) -> Setup:
         """The agent's share of what a threshold depends on."""
         frame, body = self.frame, self._settings
@@ -71,8 +78,11 @@ class Explorer:
             mount = np.linalg.inv(frame.map_from_base) @ frame.map_from_camera
             tilt = round(math.degrees(math.asin(mount[2, 2])))
             camera += f", {mount[2, 3]:.1f} m up, tilt {tilt} deg"
+        policy = f"frontiers {planner.VERSION}, robot {body.radius_m} x {body.height_m} m"
+        if self.planner.area is not None:
+            policy += f", within {self.planner.area.tolist()}"
         return {
-            "policy": f"frontiers {planner.VERSION}, robot {body.radius_m} x {body.height_m} m",
+            "policy": policy,
             "budget": body.budget,
             "camera": camera,
             "motion": motion,

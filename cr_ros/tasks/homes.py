@@ -1,4 +1,4 @@
-"""Embodied question answering in generated homes, with no ROS in between."""
+"""Embodied question answering in simulation, with no ROS in between."""
 
 import functools
 
@@ -6,35 +6,42 @@ from cr_ros.conformal.records import Record
 from cr_ros.conformal.steering import Guide
 from cr_ros.errors import UserError
 from cr_ros.models.scorer import load_scorer
-from cr_ros.settings import AgentSettings, ScorerSettings
-from cr_ros.sim import simulator
+from cr_ros.settings import AgentSettings, ScorerSettings, WorldSettings
+from cr_ros.sim import places, simulator
 from cr_ros.tasks.eqa import LIVE, Explorer, frozen_guide
 from cr_ros.tasks.task import Episode
 
 
 class Homes:
-    def __init__(self, scorer: ScorerSettings, settings: AgentSettings) -> None:
+    def __init__(
+        self, scorer: ScorerSettings, settings: AgentSettings, world: WorldSettings
+    ) -> None:
         self._scorer, self._settings = functools.cache(lambda: load_scorer(scorer)), settings
+        if world.mesh:
+            raise UserError("a mesh has no questions to collect; launch eqa_sim on it, and ask")
+        self._world = world
         self._guide = None if settings.guide == LIVE else frozen_guide(settings)
         self.guided = bool(settings.guide)
         self.used = self._guide.used if self._guide else frozenset()
 
     def name(self, seed: int) -> str:
-        return f"home-{seed}"
+        return places.name(self._world, seed)
 
     def begin(self, seed: int, live: Guide | None = None) -> Episode[Explorer]:
         if self.guided and not (live or self._guide):
             raise UserError(f"--guide {LIVE} needs --adapt; otherwise name a profile")
-        sim, scorer = simulator.Simulator(seed), self._scorer()
-        explorer = Explorer(sim, scorer, sim.question, self._settings, live or self._guide)
+        sim, scorer = simulator.Simulator(seed, self._world), self._scorer()
+        assert sim.place.task
+        question, answer, kind = sim.place.task
+        explorer = Explorer(sim, scorer, question, self._settings, live or self._guide)
         record = Record(
-            id=sim.name,
-            group=sim.name,
-            kind=sim.home.riddle.kind,
-            question=sim.question.text,
-            options=list(sim.question.options),
+            id=sim.place.name,
+            group=sim.place.group,
+            kind=kind or None,
+            question=question.text,
+            options=list(question.options),
             budget=self._settings.budget,
-            setup=scorer.setup | explorer.setup("nav2") | simulator.setup(),
+            setup=scorer.setup | explorer.setup("nav2") | sim.setup,
             steps=[],
         )
-        return Episode(record, explorer, sim.home.riddle.answer, explorer.snapshot)
+        return Episode(record, explorer, answer, explorer.snapshot)

@@ -15,7 +15,7 @@ from cr_ros.errors import UserError
 from cr_ros.files import replacing
 from cr_ros.question import TextQuestion, normal_form
 from cr_ros.share import config_folder
-from cr_ros.tasks.dialogue.sheets import read_text
+from cr_ros.sheets import read_text
 
 _URL = (
     "https://raw.githubusercontent.com/stellalisy/mediQ/"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cr_ros import sheets
 from cr_ros.conformal import setups
 from cr_ros.conformal.records import Record
 from cr_ros.conformal.steering import Guide
@@ -14,7 +15,6 @@ from cr_ros.models.llm import Llm
 from cr_ros.models.load import load_llm
 from cr_ros.settings import PERSON, MediqSettings
 from cr_ros.share import config_folder
-from cr_ros.tasks.dialogue import sheets
 from cr_ros.tasks.dialogue.agent import Interviewer, Respondent
 from cr_ros.tasks.dialogue.policies import Chooser
 from cr_ros.tasks.dialogue.strategy import Planner

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from cr_ros import sheets
 from cr_ros.errors import UserError
 from cr_ros.question import LONGEST_OPTION, normal_form
 from cr_ros.share import config_folder
-from cr_ros.tasks.dialogue import sheets
 
 MOST_WORDS = 100_000
 Words = dict[str, str]  # The category of each word, which may be empty. All in lower case.

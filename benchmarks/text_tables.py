@@ -1,0 +1,84 @@
+"""The tables of the text tasks, from the committed traces. No model runs."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cr_ros import conformal
+from cr_ros.conformal.metrics import estimate
+
+HERE = Path(__file__).parent / "text"
+SHIPPED = Path(__file__).parents[1] / "config/traces"
+PAIRED = 30
+POLICIES = {
+    "20q": [
+        *("factored_random", "factored_entropy", "factored_cip", "factored_cip_played"),
+        *("factored_cip_size", "factored_cip_spread", "history_random", "history_prompting"),
+        *("history_guided", "history_guided_partition", "history_entropy", "history_cip"),
+    ],
+    "mediq": ["listed", "random", "prompting", "guided", "guided_rationale", "entropy", "cip"],
+}
+
+
+def cell(figure):
+    return (
+        "-"
+        if np.isnan(figure.value)
+        else "{:.1f} ({:.0f} to {:.0f})".format(*np.multiply(figure, 100))
+    )
+
+
+def share(hits):
+    return cell(estimate(hits, np.arange(len(hits))))
+
+
+def right(episodes):
+    """Whether each step's likeliest option is the true one, with the last step repeated."""
+    steps = np.minimum(np.arange(episodes.budget), episodes.lengths[:, None] - 1)
+    guesses = np.take_along_axis(episodes.probs.argmax(2), steps, axis=1)
+    return (guesses == episodes.answers[:, None]) & episodes.usable[:, None]
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|")
+
+
+row(
+    "",
+    "n",
+    "target",
+    "coverage",
+    "answered",
+    "right when answered",
+    "best guess",
+    "specificity",
+    "efficiency",
+)
+for stem in (SHIPPED / "twenty_questions", HERE / "paper", HERE / "flan", SHIPPED / "mediq"):
+    profile = conformal.calibrate(conformal.load(f"{stem}_calibration.jsonl"), score="paper")
+    test = conformal.load(f"{stem}_test.jsonl")
+    for coverage in (0.9, 0.8) if stem.name == "mediq" else (0.9,):
+        figures = list(conformal.evaluate(test, profile, coverage).estimates().values())
+        row(stem.name, len(test), coverage, *map(cell, figures[:-1]))
+
+dialogue, whole = right(test), right(conformal.load(HERE / "mediq_whole_record.jsonl"))
+print(f"\nMediQ: opening {share(dialogue[:, 0])}, dialogue {share(dialogue[:, -1])},", end=" ")
+print(f"whole record {share(whole[:, 0])}")
+
+for task, policies in POLICIES.items():
+    print()
+    row(task, "right after 5 questions", "after 10", "at the end", "questions")
+    opening = task == "mediq"
+    for policy in policies:
+        path = (
+            SHIPPED / "mediq_test.jsonl" if policy == "listed" else HERE / f"{task}_{policy}.jsonl"
+        )
+        episodes = conformal.load(path)[:PAIRED]
+        assert len(episodes) == PAIRED, path
+        hits, asked = right(episodes), episodes.lengths.mean() - opening
+        row(
+            policy,
+            *(share(hits[:, n + opening]) for n in (4, 9)),
+            share(hits[:, -1]),
+            f"{asked:.1f}",
+        )

@@ -1,0 +1,99 @@
+"""Finds the four parts of `prism-dinosiglip+7b`, the paper's model, in a folder or on the hub."""
+
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from cr_ros.errors import UserError
+
+NAME = "prism-dinosiglip+7b"
+_CHECKPOINT = "checkpoints/latest-checkpoint.pt"
+_LLAMA = "meta-llama/Llama-2-7b-hf"
+_TOKENIZER = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
+_VISION = {
+    "dino": ("timm/vit_large_patch14_reg4_dinov2.lvd142m", "model.safetensors"),
+    "siglip": ("timm/ViT-SO400M-14-SigLIP-384", "open_clip_model.safetensors"),
+}
+_DESIGN = {
+    "vision_backbone_id": "dinosiglip-vit-so-384px",
+    "image_resize_strategy": "resize-naive",
+    "llm_backbone_id": "llama2-7b-pure",
+    "arch_specifier": "no-align+fused-gelu-mlp",
+}
+
+
+class Files(NamedTuple):
+    checkpoint: Path
+    llm: Path  # A folder, with the configuration and the tokenizer.
+    dino: Path
+    siglip: Path
+
+    def all(self) -> list[Path]:
+        small = (self.llm / name for name in _TOKENIZER)
+        return [self.checkpoint, self.dino, self.siglip, *filter(Path.exists, small)]
+
+
+def named(name: str) -> bool:
+    return _run(Path(name)) is not None or (name.startswith("prism-") and not Path(name).exists())
+
+
+def gather(name: str) -> Files:
+    """A folder may hold `llm/`, `dino.*` and `siglip.*` too. What it lacks comes from the hub."""
+    folder, run = Path(name), _run(Path(name))
+    if run is None and name != NAME:
+        raise UserError(f"of the Prismatic models only {NAME} is supported, and not '{name}'")
+    # The gated part comes first, so that nobody downloads 27 GB in vain.
+    llm = folder / "llm"
+    if not llm.is_dir():
+        llm, *_ = [_download(_LLAMA, file, "llm/").parent for file in _TOKENIZER]
+    vision = [
+        next(
+            (
+                path
+                for path in (folder / f"{part}.safetensors", folder / f"{part}.pth")
+                if path.exists()
+            ),
+            None,
+        )
+        or _download(*source, f"{part}.safetensors")
+        for part, source in _VISION.items()
+    ]
+    if run is None:
+        for file in (_CHECKPOINT, "config.json"):
+            run = _download("TRI-ML/prismatic-vlms", f"{NAME}/{file}", f"run/{file}").parent
+    assert run
+    _check(run / "config.json")
+    return Files(run / _CHECKPOINT, llm, *vision)
+
+
+def _run(folder: Path) -> Path | None:
+    return next((run for run in (folder, folder / "run") if (run / _CHECKPOINT).exists()), None)
+
+
+def _check(path: Path) -> None:
+    try:
+        design = dict(json.loads(path.read_bytes())["model"])
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{path} is not the configuration of a Prismatic run") from None
+    for key, wanted in _DESIGN.items():
+        if design.get(key) != wanted:
+            raise UserError(f"{path}: {key} is {design.get(key)!r}; only {wanted!r} is supported")
+
+
+def _download(repository: str, file: str, place: str) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(repository, file), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, file))
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        gated = isinstance(error, errors.GatedRepoError) or repository == _LLAMA
+        access = "It is gated: accept its licence on its page, and run `hf auth login`. " * gated
+        raise UserError(
+            f"the Hugging Face hub did not give {file} of {repository} ({cause}). {access}"
+            f"To do without the hub, put that part in a folder as {place}, and give it as the model"
+        ) from error

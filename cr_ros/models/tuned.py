@@ -1,0 +1,100 @@
+"""The tuned path for vision-language models with a Llama behind their eyes.
+
+Vision runs once per image, all prompts share one sequence, and only the rows of the choices are
+taken from the head.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cr_ros.errors import UserError
+from cr_ros.geometry import Array
+from cr_ros.models.layers import DecoderLayer
+from cr_ros.models.tree import TokenTree
+from cr_ros.models.vlm import Prompt
+
+
+class TunedVlm:
+    """Takes `llama` apart. Converting it a layer at a time keeps it from being held twice."""
+
+    _side: int  # An image is a square of this many tokens each way.
+
+    def __init__(self, llama: Any, head: Any, name: str, revision: str, like: Tensor) -> None:
+        """`like` has the device and the type to compute in."""
+        self.name, self.revision = name, revision
+        self.precision = str(like.dtype).removeprefix("torch.")
+        self._device, self._longest = like.device, llama.config.max_position_embeddings
+        self._tokens = functools.lru_cache(256)(self._tokenise)
+        self._decoder = [DecoderLayer(layer.to(like)) for layer in llama.layers]
+        self._rotary, self._norm = llama.rotary_emb.to(like.device), llama.norm.to(like).float()
+        # Copies, so that the checkpoint's memory map is let go.
+        self._embed, self._head = (
+            table.weight.detach().to(like.device, copy=True) for table in (llama.embed_tokens, head)
+        )
+
+    def _tokenise(self, prompt: Prompt) -> tuple[list[int], int, list[int]]:
+        """A prompt's tokens, where its image starts among them, and the tokens of its choices."""
+        raise NotImplementedError
+
+    def _see(self, image: Array) -> Tensor:
+        """An image's tokens, row by row."""
+        raise NotImplementedError
+
+    def probabilities(self, images: Sequence[Array], prompts: Sequence[Prompt]) -> list[Array]:
+        return [np.asarray(row.double().softmax(0)) for row in self.logits(images, prompts)]
+
+    @torch.inference_mode()
+    def logits(self, images: Sequence[Array], prompts: Sequence[Prompt]) -> list[Tensor]:
+        tree, ends, choices = TokenTree(), [], []
+        slots: dict[int, list[int]] = {}
+        hidden = []
+        for prompt in prompts:
+            tokens, first, choice_tokens = self._tokens(prompt._replace(image=0, strip=None))
+            if len(tokens) > self._longest:
+                raise UserError(f"a prompt of {len(tokens)} tokens is too long for {self.name}")
+            after = first + self._side**2
+            path = tree.add(
+                (token, prompt.image if i >= first else None, prompt.strip if i >= after else None)
+                for i, token in enumerate(tokens)
+            )
+            slots[prompt.image] = path[first:after]
+            if prompt.strip:
+                outside = np.compress(self._outside(prompt.strip), path[first:after])
+                hidden.append(np.ix_(np.array(path[after:]), outside))
+            ends.append(path[-1])
+            choices.append(choice_tokens)
+        mask = tree.mask()
+        for block in hidden:
+            mask[block] = False
+
+        x = self._embed[[key[0] for key in tree.keys]].float()
+        for index, nodes in slots.items():
+            x[nodes] = self._see(images[index]).float()
+        states = self._read(x, self._tensor(tree.positions), self._tensor(mask), self._tensor(ends))
+        return [
+            (self._head[tokens].float() @ state).cpu()
+            for tokens, state in zip(choices, states, strict=True)
+        ]
+
+    def _tensor(self, values: Any) -> Tensor:
+        return torch.as_tensor(values, device=self._device)
+
+    def _outside(self, strip: tuple[float, float]) -> Array:
+        """For each image token, whether it lies wholly outside a strip."""
+        left = np.arange(self._side**2) % self._side / self._side
+        return np.asarray((left + 1 / self._side <= strip[0]) | (left >= strip[1]))
+
+    def _read(self, x: Tensor, positions: Tensor, allowed: Tensor, ends: Tensor) -> Tensor:
+        """The final states at `ends`."""
+        cos, sin = self._rotary(x, positions[None])
+        sin[..., : sin.shape[-1] // 2] *= -1
+        mask = torch.where(allowed, 0.0, -torch.inf)
+        for layer in self._decoder:
+            x = layer(x, (cos, sin), mask, ends if layer is self._decoder[-1] else slice(None))
+        states: Tensor = self._norm(x)
+        return states

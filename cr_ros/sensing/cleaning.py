@@ -1,0 +1,60 @@
+"""What a real depth camera needs before its readings go into a map that forgets nothing."""
+
+import numpy as np
+
+from cr_ros.geometry import Array, Intrinsics
+from cr_ros.jit import kernel
+
+_ALIKE = 0.04  # Neighbours on one surface differ by less than this share of their depth.
+_GAP_RAD = 0.05  # 10 cm at 2 m.
+_ACROSS_GAP = 0.12
+_LEVELS_M = 0.1
+
+
+def clean(depth: Array, k: Intrinsics) -> Array:
+    """Without stray readings, which would shut doors, and with small holes in surfaces filled."""
+    cleaned = _supported(depth)
+    _bridge(cleaned, int(_GAP_RAD * k.fx))
+    _bridge(cleaned.T, int(_GAP_RAD * k.fy))
+    return cleaned
+
+
+def floor_height(depth: Array, k: Intrinsics, map_from_camera: Array) -> float:
+    """Where the floor in view lies. An error of 5 cm in the pose would make it an obstacle."""
+    d, (x, y, z, up) = depth[::8, ::8], map_from_camera[2]
+    u, v = np.meshgrid(np.arange(0, k.width, 8), np.arange(0, k.height, 8))
+    heights = ((u - k.cx) / k.fx * x + (v - k.cy) / k.fy * y + z) * d + up
+    low = heights[(d > 0) & (abs(heights) < _LEVELS_M)]
+    return float(np.median(low)) if len(low) > 0.05 * d.size else 0.0
+
+
+@kernel
+def _supported(depth: Array) -> Array:
+    """The readings that two of their eight neighbours agree with."""
+    rows, columns = depth.shape
+    kept = np.zeros_like(depth)
+    for v in range(rows):
+        for u in range(columns):
+            d, alike = depth[v, u], 0
+            for i in range(max(v - 1, 0), min(v + 2, rows)):
+                for j in range(max(u - 1, 0), min(u + 2, columns)):
+                    alike += abs(depth[i, j] - d) < _ALIKE * d
+            if alike > 2:
+                kept[v, u] = d
+    return kept
+
+
+@kernel
+def _bridge(depth: Array, longest: int) -> None:
+    """Fill short gaps along rows. On a plane, inverse depth is linear in the pixel."""
+    for v in range(depth.shape[0]):
+        last = -1
+        for u in range(depth.shape[1]):
+            b = depth[v, u]
+            if b > 0:
+                if last >= 0 and 1 < u - last <= longest + 1:
+                    a = depth[v, last]
+                    if abs(a - b) < _ACROSS_GAP * a:
+                        for j in range(last + 1, u):
+                            depth[v, j] = (u - last) / ((u - j) / a + (j - last) / b)
+                last = u

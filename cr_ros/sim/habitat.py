@@ -1,0 +1,134 @@
+"""habitat-sim, in a worker process. It has y up and looks along -z; the map is (x, -z, y)."""
+
+import contextlib
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import weakref
+from itertools import pairwise
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cr_ros.errors import UserError
+from cr_ros.geometry import Array, Intrinsics, Pose
+from cr_ros.settings import WorldSettings
+from cr_ros.sim.navigator import CELL_M
+
+WORKER = Path(__file__).with_name("habitat_worker.py")
+_OPENS_IN_S, _ANSWERS_IN_S = 600, 60
+_OFF_MESH_M = 0.1
+_SAME_FLOOR_M = 0.3  # Stairs and roofs are on the navmesh too.
+
+
+def to_map(position: Any, angle: float) -> Pose:
+    return Pose(
+        float(position[0]), -float(position[2]), math.remainder(angle + math.pi / 2, math.tau)
+    )
+
+
+def to_habitat(pose: Pose, floor_m: float) -> tuple[list[float], float]:
+    return [pose.x, floor_m, -pose.y], pose.yaw - math.pi / 2
+
+
+class Habitat:
+    """One scene. `floor_m` is the height in it of the map's z = 0."""
+
+    def __init__(
+        self,
+        settings: WorldSettings,
+        k: Intrinsics,
+        body: tuple[float, float],
+        files: tuple[Path, Path | None],
+        floor_m: float = 0.0,
+    ) -> None:
+        """`files` are the scene and its navmesh."""
+        self._floor_m, self._python = floor_m, str(Path(settings.habitat_python).expanduser())
+        self._connection, theirs = Pipe()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        with theirs:
+            try:
+                self._process = subprocess.Popen(
+                    [self._python, "-E", WORKER, str(theirs.fileno())],
+                    env=_environment(),
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._log,
+                    stderr=self._log,
+                )
+            except OSError as error:
+                raise UserError(f"habitat_python: {self._python}: {error.strerror}") from None
+        weakref.finalize(self, _stop, self._process, self._log)
+        camera = {"width": k.width, "height": k.height, "hfov_deg": settings.hfov_deg}
+        camera |= {"up_m": settings.camera_height_m, "tilt_deg": settings.camera_tilt_deg}
+        camera["gpu"] = settings.habitat_gpu
+        scene, navmesh = (str(path.absolute()) if path else "" for path in files)
+        self._call("open", _OPENS_IN_S, scene=scene, navmesh=navmesh, camera=camera, body=body)
+
+    def look(self, pose: Pose) -> list[Array]:
+        """Colour and depth."""
+        position, angle = to_habitat(pose, self._floor_m)
+        return self._call("look", _ANSWERS_IN_S, position=position, angle=angle)
+
+    def route(self, start: Pose, goal: Pose) -> list[Pose] | None:
+        """Poses a cell apart that lead to `goal` on this floor, or None if nothing does."""
+        if not np.isfinite(goal).all():
+            return None
+        if start[:2] == goal[:2]:
+            return [goal]
+        first, last = (to_habitat(pose, self._floor_m)[0] for pose in (start, goal))
+        (points,) = self._call("route", _ANSWERS_IN_S, start=first, goal=last)
+        corners = [to_map(point, 0)[:2] for point in points]
+        if not corners or math.dist(corners[-1], goal[:2]) > _OFF_MESH_M:
+            return None
+        if abs(points[:, 1] - self._floor_m).max() > _SAME_FLOOR_M:
+            return None
+        return [
+            Pose(x, y, math.atan2(b[1] - a[1], b[0] - a[0]))
+            for a, b in pairwise(corners)
+            for x, y in np.linspace(a, b, int(math.dist(a, b) / CELL_M), endpoint=False).tolist()
+        ] + [goal]
+
+    def _call(self, call: str, timeout_s: float, **arguments: Any) -> list[Array]:
+        try:
+            self._connection.send_bytes(json.dumps({"call": call, **arguments}).encode())
+            if not self._connection.poll(timeout_s):
+                self._process.kill()
+                raise UserError(f"habitat-sim did not answer in {timeout_s} s")
+            reply = json.loads(self._connection.recv_bytes())
+            if "error" in reply:
+                hint = "; name an interpreter that has it with habitat_python"
+                hint *= "No module named 'habitat_sim'" in reply["error"]
+                raise UserError(f"habitat-sim under {self._python}: {reply['error']}{hint}")
+            self.version: str = reply["version"]
+            return [
+                np.frombuffer(bytearray(self._connection.recv_bytes()), kind).reshape(shape)
+                for kind, shape in reply["arrays"]
+            ]
+        except (EOFError, OSError):
+            self._log.seek(max(self._log.seek(0, os.SEEK_END) - 400, 0))
+            words = self._log.read().decode(errors="replace")
+            raise UserError(
+                f"habitat-sim died under {self._python}. Its last words: {words}"
+            ) from None
+
+
+def _environment() -> dict[str, str]:
+    """Without the libraries that this interpreter's ROS wheels have put on the path."""
+    paths = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    own = ":".join(path for path in paths if path and not Path(path).is_relative_to(sys.prefix))
+    quiet = {"MAGNUM_LOG": "quiet", "HABITAT_SIM_LOG": "quiet"}
+    environment = quiet | dict(os.environ) | {"LD_LIBRARY_PATH": own}
+    environment.pop("_ROS_WHEELS_BOOTSTRAP_COMPLETE", None)
+    return environment
+
+
+def _stop(process: "subprocess.Popen[bytes]", log: Any) -> None:
+    with contextlib.closing(log):
+        process.kill()
+        process.wait()

@@ -1,0 +1,163 @@
+"""`eqa_robot` as users start it, with an imitated camera and navigator, and a tiny real model."""
+
+import json
+import math
+import signal
+import time
+from pathlib import Path
+
+import driver
+import numpy as np
+import pytest
+from conftest import TINY
+from diagnostic_msgs.msg import DiagnosticArray
+from sensor_msgs.msg import CompressedImage
+from test_camera import record, walk
+from test_prismatic import IMAGES
+
+from cr_ros.action import Ask
+from cr_ros.conformal import traces
+from cr_ros.errors import UserError
+from cr_ros.geometry import Pose
+from cr_ros.mapping.areas import polygon
+from cr_ros.models.load import load_vlm
+from cr_ros.models.scorer import answer_prompt
+from cr_ros.nodes import convert
+from cr_ros.question import Question
+from cr_ros.srv import Score
+
+GOAL = Ask.Goal(question="What color?", options=["Yes", "No"])
+MODEL = (f"model:={TINY}", "precision:=float32")
+
+
+def ask(ros):
+    return ros.result(ros.send(Ask, "ask", GOAL).get_result_async()).result
+
+
+def goals(process):
+    return [json.loads(line) for line in process.output.splitlines() if line.startswith("{")]
+
+
+def camera_says(ros):
+    heard = ros.listen(DiagnosticArray, "/diagnostics")
+    return lambda words: any(words in m.status[0].message for m in heard[-4:])
+
+
+def test_the_guide_from_a_new_robot_to_a_calibrated_one(ros, cli):
+    words = ("robot:=kitchen-bot", "budget:=2", "coverage:=0.6", "audit_share:=0", "settle_s:=0.2")
+    ros.start("launch", "eqa_robot", *MODEL, *words, "motion:=nav2")
+    says = camera_says(ros)
+    ros.until(lambda: says("/camera/camera/color/image_raw: nobody publishes it"))
+    doctor = ros.start("doctor")
+    assert doctor.wait() == 1 and "PROBLEM  explorer: camera: nothing arrives" in doctor.output
+    ros.start_driver()
+    ros.until(lambda: says("frames and poses arrive"))
+    wrong, right = (ros.start("doctor", f"camera:={name}") for name in ("oak", "realsense"))
+    assert (wrong.wait(), right.wait()) == (1, 0), right.output
+    assert "/oak/rgb/image_raw: nobody publishes it; is it one of /camera/camera/" in wrong.output
+
+    first = [ask(ros).prediction for _ in range(2)]
+    assert {p.guarantee for p in first} == {"uncalibrated"} and "needs 2 more" in first[0].note
+    for prediction in first:
+        cli("label", "--episode", prediction.episode, "--answer", "yes")
+    assert ros.start("recalibrate").wait() == 0
+    assert ask(ros).prediction.guarantee == "marginal"
+
+
+def test_failed_goals_noise_a_jump_and_a_keep_in_area(ros):
+    robot = ros.start_driver(noisy=True, jump=True, failures=["reject", "abort", "stall"])
+    start = driver.Imitation(driver.Options()).place.start
+    area = f"keep_in:={start.x - 4},{start.y - 4},{start.x + 4},{start.y + 4}"
+    words = ("motion:=nav2", "budget:=5", "stall_s:=1", area, "camera_timeout_s:=60")
+    launch = ros.start("launch", "eqa_robot", *MODEL, *words, "question:=Which?", "options:=A,B")
+    assert launch.wait() == 0, launch.output
+    assert "budget spent" in launch.output and "uncalibrated" in launch.output
+    lines = goals(robot)
+    lines.remove({"cancelled": True})
+    assert len(lines) >= 6
+    assert len({tuple(line["goal"]) for line in lines}) == len(lines)
+    for n, line in enumerate(lines):
+        here, goal = Pose(*line["from"]), Pose(*line["goal"])
+        turn = abs(math.remainder(goal.yaw - here.yaw, math.tau))
+        assert line["reachable"] and max(math.dist(here[:2], goal[:2]), turn) > 0.2
+        on_map = goal.seen_from(driver.JUMP) if n > 3 else goal
+        assert abs(np.subtract(on_map[:2], start[:2])).max() < 4
+
+
+def test_a_part_that_dies_ends_the_episode_and_the_next_one_works(ros):
+    brief = {"service_timeout_s": 3, "camera_timeout_s": 3, "stall_s": 2, "settle_s": 0.2}
+    starters = {
+        "scorer": lambda: ros.start_node("scorer", model=TINY),
+        "conformal": lambda: ros.start_node("conformal", trace_out="t.jsonl"),
+    }
+    robot = ros.start_driver(camera="none", width=320)
+    running = {name: start() for name, start in starters.items()}
+    ros.start_node("explorer", motion="nav2", budget=4, **brief)
+
+    def ask_until_well():
+        deadline = time.monotonic() + 180
+        while (result := ask(ros)).reason != "budget spent":
+            assert time.monotonic() < deadline, result.message
+
+    switches = {"camera": signal.SIGUSR1, "navigator": signal.SIGUSR2}
+    for name, reason in (
+        ("scorer", "scorer failure"),
+        ("conformal", "error"),
+        ("camera", "sensor failure"),
+        ("navigator", "navigation failure"),
+    ):
+        ask_until_well()
+        feedback = []
+        handle = ros.send(Ask, "ask", GOAL, feedback.append)
+        ros.until(lambda seen=feedback: seen)
+        running.get(name, robot).popen.send_signal(switches.get(name, signal.SIGKILL))
+        result = ros.result(handle.get_result_async()).result
+        assert (result.reason, bool(result.message)) == (reason, True)
+        assert result.prediction.guarantee != "marginal"
+        if name in switches:
+            robot.popen.send_signal(switches[name])
+        else:
+            running[name] = starters[name]()
+    ask_until_well()
+
+
+def test_a_time_limit_and_a_cancel_stop_the_robot(ros):
+    robot = ros.start_driver(failures=["stall", "stall"])
+    ros.start("launch", "eqa_robot", *MODEL, "motion:=nav2", "time_limit_s:=6")
+    says = camera_says(ros)
+    ros.until(lambda: says("frames and poses arrive"))
+    ros.call(Score, "score", Score.Request())
+    handle = ros.send(Ask, "ask", GOAL)
+    ros.until(lambda: goals(robot))
+    handle.cancel_goal_async()
+    assert ros.result(handle.get_result_async()).result.reason == "cancelled"
+    assert ask(ros).reason == "time limit"
+    ros.until(lambda: goals(robot).count({"cancelled": True}) == 2)
+
+
+def test_a_bag_answers_through_a_scorer_on_its_own(ros):
+    world = driver.Imitation(driver.Options())
+    record("bag", world, walk(world, 2))
+    ros.start_node("scorer", model=TINY, precision="float32", rotations=1)
+    question = ("question:=What color?", "options:=A,B", "trace_out:=t.jsonl")
+    launch = ros.start("launch", "eqa_robot", "bag:=bag", "scorer:=false", *question)
+    assert launch.wait() == 0, launch.output
+    ((_, episode),) = traces.read(Path("t.jsonl"))
+    assert (len(episode.steps), episode.end) == (4, "nothing left to explore")
+    assert (episode.setup["motion"], episode.setup["images"]) == ("bag", "jpeg 92")
+
+    # The node gives what the library gives, which test_prismatic.py holds to the fork's logits.
+    asked = Question("What color?", ("A", "B", "C"))
+    (wanted,) = load_vlm(str(TINY), precision="float32").probabilities(
+        IMAGES, [answer_prompt(asked)]
+    )
+    png = CompressedImage(format="png", data=(TINY / "image0.png").read_bytes())
+    for image in ({"image": convert.to_image(IMAGES[0])}, {"compressed": png}):
+        request = Score.Request(question=asked.text, options=asked.options, **image)
+        assert ros.call(Score, "score", request).evidence.probs == pytest.approx(wanted, abs=1e-5)
+
+
+@pytest.mark.parametrize("text", ["1,2,3", "0,0,0,5", "a,b,c,d", "0,0,nan,1"])
+def test_an_area_that_is_none(text):
+    with pytest.raises(UserError, match="keep_in must be"):
+        polygon(text)
