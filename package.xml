@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>cr_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>A robot explores until a calibrated prediction set holds one answer.</description>
   <maintainer email="maintainers@example.org">cr_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -24,7 +24,7 @@ from cr_ros.models.load import load_vlm
 from cr_ros.models.scorer import answer_prompt
 from cr_ros.nodes import convert
 from cr_ros.question import Question
-from cr_ros.srv import Score
+from cr_ros.srv import Label, Recalibrate, Score
 
 GOAL = Ask.Goal(question="What color?", options=["Yes", "No"])
 MODEL = (f"model:={TINY}", "precision:=float32")
@@ -88,7 +88,7 @@ def test_a_part_that_dies_ends_the_episode_and_the_next_one_works(ros):
     brief = {"service_timeout_s": 3, "camera_timeout_s": 3, "stall_s": 2, "settle_s": 0.2}
     starters = {
         "scorer": lambda: ros.start_node("scorer", model=TINY),
-        "conformal": lambda: ros.start_node("conformal", trace_out="t.jsonl"),
+        "conformal": lambda: ros.start_node("conformal", coverage=0.99, audit_share=0.0),
     }
     robot = ros.start_driver(camera="none", width=320)
     running = {name: start() for name, start in starters.items()}
@@ -98,7 +98,11 @@ def test_a_part_that_dies_ends_the_episode_and_the_next_one_works(ros):
         deadline = time.monotonic() + 180
         while (result := ask(ros)).reason != "budget spent":
             assert time.monotonic() < deadline, result.message
+        return result.prediction
 
+    # At this coverage every episode runs to the budget, and a whole one has the guarantee.
+    ros.call(Label, "label", Label.Request(episode=ask_until_well().episode, answer="Yes"))
+    assert ros.call(Recalibrate, "recalibrate", Recalibrate.Request(coverage=0.5)).success
     switches = {"camera": signal.SIGUSR1, "navigator": signal.SIGUSR2}
     for name, reason in (
         ("scorer", "scorer failure"),
@@ -106,7 +110,7 @@ def test_a_part_that_dies_ends_the_episode_and_the_next_one_works(ros):
         ("camera", "sensor failure"),
         ("navigator", "navigation failure"),
     ):
-        ask_until_well()
+        assert ask_until_well().guarantee == "marginal"
         feedback = []
         handle = ros.send(Ask, "ask", GOAL, feedback.append)
         ros.until(lambda seen=feedback: seen)
@@ -118,7 +122,7 @@ def test_a_part_that_dies_ends_the_episode_and_the_next_one_works(ros):
             robot.popen.send_signal(switches[name])
         else:
             running[name] = starters[name]()
-    ask_until_well()
+    assert ask_until_well().guarantee == "marginal"
 
 
 def test_a_time_limit_and_a_cancel_stop_the_robot(ros):

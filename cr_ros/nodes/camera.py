@@ -27,6 +27,7 @@ from cr_ros.transforms import TransformBuffer
 
 _SILENT_S = 2.0
 _MOST_SKEW_S = 2.0
+_LAG_NS = 2 * 10**9
 _KEPT = 16  # Half a second at 30 Hz, for a /tf that lags.
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -124,7 +125,7 @@ class Camera:
             f"{self._streams[1].topic} is stamped {(depth - color) / 1e9:+.2f} s from colour, and "
             "150 ms is the most; have the driver synchronise them"
         )
-        for pair in list(self._pairs(0))[:: _KEPT // 3]:  # /tf may lag behind the newest.
+        for pair in list(self._pairs(color - _LAG_NS))[::3]:  # /tf may lag behind the newest.
             try:
                 self._rig.check(self._messages(pair))
                 return ""

@@ -43,7 +43,7 @@ class Habitat:
         spec.uuid, spec.sensor_type = kind, getattr(self._api.SensorType, kind)
         spec.resolution, spec.hfov = [camera["height"], camera["width"]], camera["hfov_deg"]
         # The sensor tilts. Tilting the whole agent would move the camera too.
-        spec.position = [0.0, camera["up_m"], 0.0]
+        spec.position = [0.0, float(camera["up_m"]), 0.0]
         spec.orientation = [-math.radians(camera["tilt_deg"]), 0.0, 0.0]
         return spec
 
