@@ -3,7 +3,7 @@
 import argparse
 
 import numpy as np
-from cr_ros.sim.place.home import draw_facts
+from cr_ros.sim.home import draw_facts
 
 from cr_ros.models.load import load_vlm
 from cr_ros.models.scorer import answer_prompt

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from cr_ros.question import LONGEST_QUESTION, normal_form
 LARGEST_FILE = 64 << 20
 MOST_QUESTIONS = 2000
 SEPARATORS = ",;\t|"
+_COMMENT = re.compile("#.|```")  # A lone # heads a column of numbers.
 Row = tuple[int, list[str]]  # With its line number.
 
 
@@ -33,7 +35,7 @@ def rows(path: Path, separator: str) -> list[Row]:
         found = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
     except csv.Error as error:
         raise UserError(f"{path}, line {reader.line_num}: {error}") from None
-    return [(line, row) for line, row in found if any(row) and not row[0].startswith("#")]
+    return [(line, row) for line, row in found if any(row) and not _COMMENT.match(row[0])]
 
 
 def table(path: Path, is_header: Callable[[list[str]], bool]) -> tuple[list[str], list[Row]] | None:
@@ -61,7 +63,7 @@ def read_bank(path: Path) -> list[str]:
         text = " ".join(line.split()).strip(SEPARATORS).strip('"')
         if len(text) > LONGEST_QUESTION:
             raise UserError(f"{path}, line {number}: longer than {LONGEST_QUESTION} characters")
-        if not text or text.startswith("#"):
+        if not text or _COMMENT.match(text):
             continue
         if text.endswith("?"):
             questions.setdefault(normal_form(text), text)

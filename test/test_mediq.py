@@ -117,7 +117,7 @@ def test_batched_episodes_are_the_serial_ones_and_hold_no_case_text(cli):
 
 
 def test_a_history_too_long_is_a_counted_miss(cli, caplog):
-    long = {"question": "And this?", "facts": ["His temperature is " + "very " * 9000 + "high."]}
+    long = {"question": "And this?", "facts": ["His temperature is high. " * 2000]}
     Path("bank.txt").write_text("What is the temperature?\n")
     out = cli(*COLLECT, 2, "--data", write({}, long), "--bank", "bank.txt")
     assert "1 of them broke" in out and "too long" in caplog.text

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from cr_ros.sim.place.home import draw_facts, generate
+from cr_ros.sim.home import draw_facts, generate
 
 from cr_ros.geometry import Pose
 from cr_ros.sim import inventory

@@ -221,6 +221,7 @@ def test_guesser_and_answerer_share_no_prompt():
     "text",
     [
         "word,category\ncat,pet\npolar bear,wild\n",
+        "```csv\n#,word,category\n1,cat,pet\n# A note, this.\n2,polar bear,wild\n```\n",
         "\ufeffMy words\r\n\r\nCategory;WORD;note\r\nPet; Cat ;\r\n;;\r\nwild;Polar  Bear;a, b\r\n",
         'list\tcategory\tword\nx\twild\t"polar bear"\nx\tpet\tcat\ny\tpet\tCAT\n',
     ],

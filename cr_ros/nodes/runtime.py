@@ -89,7 +89,8 @@ def spin(make: Callable[[], BaseNode[Any]], ros_args: list[str]) -> None:
     """Run a node until it finishes or is signalled to."""
     with session(ros_args):
         node = make()
-        logging.getLogger("cr_ros").handlers = [_Relay(node)]
+        logger = logging.getLogger("cr_ros")
+        logger.handlers, logger.propagate = [_Relay(node)], False
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(node, "finished", True))
         executor = SingleThreadedExecutor()

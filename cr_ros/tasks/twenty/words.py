@@ -15,8 +15,8 @@ _SHIPPED = {"common": ["words_common.csv"], "all": ["words_common.csv", "words_m
 _WORD = ("word", "words", "name", "thing", "animal", "object", "item")
 _CATEGORY = ("category", "categories")
 _CELLS = {
-    1: r"y|yes|t|true|1([.,]0+)?",
-    -1: r"n|no|f|false|0([.,]0+)?",
+    1: r"y|yes|t|true|1([.,]0+)?(e\+?0+)?",
+    -1: r"n|no|f|false|0([.,]0+)?(e\+?0+)?",
     0: r"\?|unknown",
 }
 
