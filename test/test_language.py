@@ -1,6 +1,9 @@
 """Language models on this machine: every fast path against transformers' own forward pass."""
 
 import functools
+import os
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -128,6 +131,19 @@ def test_int8_survives_a_huge_activation(width):
     got, wanted = Int8Linear(layer)(x), layer(x).detach()
     assert ((got - wanted).norm(dim=1) < 0.03 * wanted.norm(dim=1)).all()
     assert torch.equal(Int8Linear(layer)(x[3:4]), got[3:4])
+
+
+def test_int8_is_the_same_on_a_processor_without_vnni():
+    code = (
+        "import torch; from cr_ros.models.int8 import Int8Linear; torch.manual_seed(0);"
+        "torch.save(Int8Linear(torch.nn.Linear(2048, 256))(torch.randn(32, 2048)), 'y.pt')"
+    )
+    results = []
+    for isa in ("ALL", "AVX2"):
+        environment = os.environ | {"ONEDNN_MAX_CPU_ISA": isa}
+        subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+        results.append(torch.load("y.pt"))
+    assert torch.allclose(*results, atol=1e-5)
 
 
 def test_a_single_token_attends_as_torch_would():

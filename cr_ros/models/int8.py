@@ -5,6 +5,8 @@ Hadamard rotation, which spreads those out and leaves every product as it was. E
 scale and integer sums are exact, so a row's result doesn't depend on the rows beside it.
 """
 
+import functools
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -49,22 +51,39 @@ def _quantise(x: Tensor, zero: int) -> tuple[Tensor, Tensor]:
     return rounded, scales
 
 
+def _pack(rounded: Tensor, scales: Tensor) -> tuple[Tensor, ...]:
+    packed = torch.ops.onednn.qlinear_prepack(rounded.view(torch.int8), None)
+    return packed, scales, torch.zeros(len(scales), dtype=torch.long)
+
+
+def _product(x: Tensor, zero: int, weight: tuple[Tensor, ...]) -> Tensor:
+    y: Tensor = torch.ops.onednn.qlinear_pointwise(
+        x, 1.0, zero, *weight, None, 1.0, 0, torch.float32, "none", [], ""
+    )
+    return y
+
+
+@functools.cache
+def _saturates() -> bool:
+    """Without VNNI, the processor adds pairs of products in 16 bits."""
+    x, weight = (torch.full((64, 64), value, dtype=torch.uint8) for value in (255, 127))
+    return bool((_product(x, 0, _pack(weight, torch.ones(64))) != 64 * 255 * 127).any())
+
+
 class Int8Linear:
     def __init__(self, layer: torch.nn.Linear) -> None:
         # In parts, so that their float32 copies stay in the cache.
-        rounded, scales = zip(
-            *(_quantise(w, 0) for w in layer.weight.data.chunk(-(-layer.out_features // 64))),
-            strict=True,
-        )
-        weight = torch.ops.onednn.qlinear_prepack(torch.cat(rounded).view(torch.int8), None)
-        bias = None if layer.bias is None else layer.bias.data.float()
-        self._weight = weight, torch.cat(scales), torch.zeros(layer.out_features, dtype=torch.long)
-        self._bias = bias
+        parts = layer.weight.data.chunk(-(-layer.out_features // 64))
+        rounded, scales = zip(*(_quantise(part, 0) for part in parts), strict=True)
+        self._weight = _pack(torch.cat(rounded), torch.cat(scales))
+        self._bias = None if layer.bias is None else layer.bias.data.float()
 
     def __call__(self, x: Tensor) -> Tensor:
         rounded, scales = _quantise(x, _ZERO)
-        y: Tensor = torch.ops.onednn.qlinear_pointwise(
-            rounded, 1.0, _ZERO, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        if _saturates():  # Seven bits fit, so the last goes by itself.
+            y = _product(rounded & 1, 0, self._weight)
+            y.add_(_product(rounded >> 1, _ZERO // 2, self._weight), alpha=2)
+        else:
+            y = _product(rounded, _ZERO, self._weight)
         y *= scales[:, None]
         return y if self._bias is None else y.add_(self._bias)
