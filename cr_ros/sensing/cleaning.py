@@ -13,7 +13,7 @@ _LEVELS_M = 0.1
 
 def clean(depth: Array, k: Intrinsics) -> Array:
     """Without stray readings, which would shut doors, and with small holes in surfaces filled."""
-    cleaned = _supported(depth)
+    cleaned = _supported(np.pad(depth, 1))
     _bridge(cleaned, int(_GAP_RAD * k.fx))
     _bridge(cleaned.T, int(_GAP_RAD * k.fy))
     return cleaned
@@ -29,18 +29,19 @@ def floor_height(depth: Array, k: Intrinsics, map_from_camera: Array) -> float:
 
 
 @kernel
-def _supported(depth: Array) -> Array:
-    """The readings that two of their eight neighbours agree with."""
-    rows, columns = depth.shape
-    kept = np.zeros_like(depth)
-    for v in range(rows):
-        for u in range(columns):
-            d, alike = depth[v, u], 0
-            for i in range(max(v - 1, 0), min(v + 2, rows)):
-                for j in range(max(u - 1, 0), min(u + 2, columns)):
-                    alike += abs(depth[i, j] - d) < _ALIKE * d
-            if alike > 2:
-                kept[v, u] = d
+def _supported(padded: Array) -> Array:
+    """The readings that two of their eight neighbours agree with. `padded` has a rim of zeros."""
+    kept = np.empty((padded.shape[0] - 2, padded.shape[1] - 2), np.float32)
+    for v in range(kept.shape[0]):
+        above, row, below, out = padded[v], padded[v + 1], padded[v + 2], kept[v]
+        for u in range(len(out)):
+            d, alike = row[u + 1], np.float32(0)
+            near = np.float32(_ALIKE) * d
+            for j in range(3):
+                alike += np.float32(abs(above[u + j] - d) < near)
+                alike += np.float32(abs(row[u + j] - d) < near)
+                alike += np.float32(abs(below[u + j] - d) < near)
+            out[u] = d if alike > 2 else np.float32(0)
     return kept
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array
 
-# For each encoding: the bytes in a pixel, and those that are red, green and blue.
+# For each encoding: the bytes in a pixel, and the conversion to RGB.
 _COLOURS = {
-    "rgb8": (3, [0, 1, 2]),
-    "bgr8": (3, [2, 1, 0]),
-    "rgba8": (4, [0, 1, 2]),
-    "bgra8": (4, [2, 1, 0]),
-    "mono8": (1, [0, 0, 0]),
+    "rgb8": (3, None),
+    "bgr8": (3, cv2.COLOR_BGR2RGB),
+    "rgba8": (4, cv2.COLOR_RGBA2RGB),
+    "bgra8": (4, cv2.COLOR_BGRA2RGB),
+    "mono8": (1, cv2.COLOR_GRAY2RGB),
 }
 _DEPTH_HEADER = struct.Struct("<iff")  # compressedDepth's: a format, and two quantisation terms.
 
@@ -33,13 +33,14 @@ def raw_stamp_ns(raw: bytes) -> int:
 def color_of(image: Any) -> Array:
     """RGB bytes."""
     if hasattr(image, "format"):
-        stored_as_rgb = image.format.endswith("compressed rgb8")
-        return _decode(image, 0, cv2.IMREAD_COLOR)[..., :: 1 if stored_as_rgb else -1].copy()
+        stored = _decode(image, 0, cv2.IMREAD_COLOR)
+        as_rgb = image.format.endswith("compressed rgb8")
+        return stored if as_rgb else cv2.cvtColor(stored, cv2.COLOR_BGR2RGB)
     if image.encoding not in _COLOURS:
         raise UserError(f"colour is encoded as {image.encoding!r}, not {', '.join(_COLOURS)}")
-    size, channels = _COLOURS[image.encoding]
+    size, conversion = _COLOURS[image.encoding]
     pixels = _rows(image, size).reshape(image.height, image.width, size)
-    return np.ascontiguousarray(pixels if image.encoding == "rgb8" else pixels[..., channels])
+    return np.ascontiguousarray(pixels) if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
 def depth_of(image: Any) -> Array:
@@ -49,7 +50,7 @@ def depth_of(image: Any) -> Array:
     order = ">" if image.is_bigendian else "<"
     if image.encoding == "32FC1":
         metres = _rows(image, 4).view(f"{order}f4")
-        return np.where(np.isfinite(metres) & (metres > 0), metres, 0).astype(np.float32)
+        return np.where((metres > 0) & (metres < np.inf), metres, np.float32(0))
     if image.encoding in ("16UC1", "mono16"):
         return _metres(_rows(image, 2).view(f"{order}u2"))
     raise UserError(f"depth is encoded as {image.encoding!r}, not 32FC1 or 16UC1")

@@ -43,20 +43,16 @@ class Rig:
 
     def check(self, messages: Sequence[Any]) -> _Shot:
         """Raises an error that names the topic at fault."""
-        color, depth = (
-            self._on(0, images.color_of, messages),
-            self._on(1, images.depth_of, messages),
-        )
+        color = self._on(0, images.color_of, messages)
+        depth = self._on(1, images.depth_of, messages)
         color_lens, depth_lens = (self._lens(n, p, messages) for n, p in enumerate((color, depth)))
         readings = (sample := depth[::8, ::8])[sample > 0]
         if not len(readings):
             raise UserError(f"{self._topics[1]} holds no readings; is the lens covered?")
         if np.median(readings) > 100:
             raise UserError(f"{self._topics[1]} seems to hold millimetres; 32FC1 must be metres")
-        at_ns, frames = (
-            images.stamp_ns(messages[1].header),
-            [_frame_of(messages, n) for n in (0, 1)],
-        )
+        at_ns = images.stamp_ns(messages[1].header)
+        frames = [_frame_of(messages, n) for n in (0, 1)]
         color_from_depth = self.poses.between(frames[0], frames[1], at_ns)
         if color_from_depth is None and not np.allclose(color_lens[0], depth_lens[0], atol=1):
             raise UserError(
