@@ -17,7 +17,7 @@ test: setup
 	@# Without micromamba, the tests against llama.cpp are skipped.
 	@if [ ! -x $(LLAMA)/bin/llama-server ] && command -v micromamba > /dev/null; then \
 	  micromamba create -qy -p $(LLAMA) -c conda-forge 'llama.cpp=9222=cpu*'; fi
-	scripts/isolated $(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 scripts/isolated $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check

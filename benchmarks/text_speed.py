@@ -15,6 +15,7 @@ import numpy as np
 import torch
 import transformers
 
+from cr_ros.models.llm import Prompt
 from cr_ros.models.load import load_llm, locate
 from cr_ros.settings import MediqSettings, TwentySettings
 from cr_ros.tasks.collect import Collector
@@ -32,6 +33,7 @@ class Plain:
 
     def __init__(self, tuned):
         folder, self._tuned = locate(MediqSettings().model), tuned
+        self._last, self.repeats_s = None, 0
         self._model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="bfloat16")
 
     def session(self):
@@ -45,7 +47,10 @@ class Plain:
             logits = self._model(tokens, logits_to_keep=1, use_cache=False).logits[0, -1, firsts]
             return logits.double().softmax(0).numpy()
 
-        return [ask(prompt) for prompt in prompts]
+        seconds, answers = timed(lambda: [ask(prompt) for prompt in prompts])
+        self.repeats_s += seconds * (prompts == self._last)
+        self._last = prompts
+        return answers
 
 
 def timed(work, *arguments):
@@ -81,22 +86,20 @@ def pursuit_turn(llm, turns):
     return seconds + timed(guesser.belief, [*history, Turn(questions[0], "Yes")])[0]
 
 
-def collecting(llm, width, skip_repeats=True):
-    """Without `skip_repeats`, a turn that adds nothing to the prompt is scored like any other."""
+class EveryStep(Consultations):
+    """A turn that adds nothing to the prompt is scored like any other."""
+
+    def begin(self, *arguments):
+        episode = super().begin(*arguments)
+        mind, weigh = episode.agent._mind, episode.agent._mind.belief
+        mind.belief = lambda history: mind._known.clear() or weigh(history)
+        return episode
+
+
+def collecting(task, width):
     with tempfile.TemporaryDirectory() as scratch:
-        task = Consultations(MediqSettings(data=DATA), llm)
-        if not skip_repeats:
-            begin = task.begin
-
-            def forgetful(*arguments):
-                episode = begin(*arguments)
-                mind, weigh = episode.agent._mind, episode.agent._mind.belief
-                mind.belief = lambda history: mind._known.clear() or weigh(history)
-                return episode
-
-            task.begin = forgetful
         collector = Collector(Path(scratch, "t.jsonl"), task, width)
-        seconds, records = timed(list, collector.episodes(range(500, 508)))
+        seconds, records = timed(list, collector.episodes(range(500, 504)))
     return seconds, np.array([step.probs for record in records for step in record.steps])
 
 
@@ -110,19 +113,20 @@ def peak_gb(*words):
 
 
 # First, since a child's peak counts from its parent's.
-peak = peak_gb("mediq", "--data", DATA, "--seed", "600", "--episodes", "16")
+peak = peak_gb("mediq", "--data", DATA, "--seed", "600", "--episodes", "8")
 print(f"Peak of collect mediq: {peak:.1f} GB")
 for options in (26, 0):
     factored_turns(options)
 tuned = load_llm(MediqSettings())
 plain = Plain(tuned)
 for llm in (tuned, plain):
-    pursuit_turn(llm, 0)
-for turns in (2, 10, 19):
+    llm.session().probabilities([Prompt("Warm up.", ("A", "B"), "Answer:")])
+for turns in (2, 19):
     fast, slow = pursuit_turn(tuned, turns), pursuit_turn(plain, turns)
     print(f"Pursuit after {turns} turns: {fast:.2f} s against {slow:.2f} s, {slow / fast:.1f}x")
-fast, ours = collecting(tuned, 8)
-for what, skip in (("each step", False), ("each new prompt", True)):
-    slow, theirs = collecting(plain, 1, skip)
-    print(f"8 MediQ cases: {fast:.1f} s against {slow:.1f} s for {what}, {slow / fast:.1f}x")
+fast, ours = collecting(Consultations(MediqSettings(data=DATA), tuned), 8)
+plain.repeats_s = 0
+slow, theirs = collecting(EveryStep(MediqSettings(data=DATA), plain), 1)
+print(f"4 MediQ cases: {fast:.1f} s against {slow:.1f} s, {slow / fast:.1f}x")
+print(f"Less the plain calls that repeat a prompt: {(slow - plain.repeats_s) / fast:.1f}x")
 print(f"Change in p: mean {abs(ours - theirs).mean():.3f}, largest {abs(ours - theirs).max():.3f}")

@@ -79,7 +79,8 @@ def ros(monkeypatch):
     from ros import Ros
 
     # A domain to itself, away from the default one where a real robot might be.
-    monkeypatch.setenv("ROS_DOMAIN_ID", str(30 + next(_domains) % 60))
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(30 + worker % 6 * 10 + next(_domains) % 10))
     for name, value in graphs.environment().items():
         monkeypatch.setenv(name, value)
     system = Ros()

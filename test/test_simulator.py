@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from cr_ros.sim.home import draw_facts, generate
 
 from cr_ros.geometry import Pose
 from cr_ros.sim import inventory
 from cr_ros.sim.floorplan import doorway
+from cr_ros.sim.home import draw_facts, generate
 from cr_ros.sim.simulator import Simulator
 
 
