@@ -14,9 +14,9 @@ POLICIES = {
     "20q": [
         *("factored_random", "factored_entropy", "factored_cip", "factored_cip_played"),
         *("factored_cip_size", "factored_cip_spread", "history_random", "history_prompting"),
-        *("history_guided", "history_guided_partition", "history_entropy", "history_cip"),
+        *("history_guided", "history_entropy", "history_cip"),
     ],
-    "mediq": ["listed", "random", "prompting", "guided", "guided_rationale", "entropy", "cip"],
+    "mediq": ["listed", "random", "prompting", "guided", "entropy", "cip"],
 }
 
 

@@ -60,9 +60,6 @@ for stage; do
       reading prompting --policy prompting --questions open
       reading guided --policy guided --questions open --histories played
       ;;
-    20q-partition)
-      reading guided_partition --policy guided --questions open --histories played --reasoning true
-      ;;
     20q-entropy | 20q-cip) reading "${stage#20q-}" --policy "${stage#20q-}" --batch 3 ;;
     mediq)
       cases config/traces/mediq_calibration.jsonl 1000 150
@@ -80,10 +77,6 @@ for stage; do
       paired_cases random --policy random
       paired_cases prompting --policy prompting --questions open
       paired_cases guided --policy guided --questions open --histories played
-      ;;
-    mediq-rationale)
-      paired_cases guided_rationale --policy guided --questions open --histories played \
-        --reasoning true
       ;;
     mediq-entropy | mediq-cip) paired_cases "${stage#mediq-}" --policy "${stage#mediq-}" --batch 2 ;;
     profiles)
