@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from cr_ros.models.load import load_vlm
-from cr_ros.models.scorer import answer_prompt
+from cr_ros.models.phrasing import answer_prompt
 from cr_ros.question import Question
 from cr_ros.settings import ScorerSettings
 from cr_ros.sim.home import draw_facts

@@ -35,7 +35,7 @@ def main():
     cases = [case for seed in range(args.seed, args.seed + args.homes) for case in views(seed)]
     vlm = load_vlm("HuggingFaceTB/SmolVLM-500M-Instruct")
     for name in ("strips", "letters"):
-        scorer = Scorer(vlm, name)
+        scorer = Scorer(vlm, name, prompts="paper")
         right = sum(scorer.score(*case).local_values.argmax() == truth for *case, truth in cases)
         print(f"{name}: {right} of {len(cases)} (chance is a third)")
 

@@ -1,12 +1,18 @@
-"""The paper's four prompts on two images: the tuned path against plain transformers passes."""
+"""The paper's four prompts on two images: the tuned path against the stock ways to run it."""
 
 import argparse
+import contextlib
+import tempfile
 import time
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import torch
 
 from cr_ros.mapping.planner import Planner
 from cr_ros.mapping.values import directions
+from cr_ros.models import layers
 from cr_ros.models.load import load_vlm
 from cr_ros.models.scorer import Scorer
 from cr_ros.settings import ScorerSettings
@@ -43,11 +49,36 @@ def timed(function, *arguments):
     return function(*arguments), time.perf_counter() - started
 
 
-def main():
+def peak_flops(dtype):
+    """The fastest that this machine multiplies matrices that fit in its cache."""
+    linear, x = (
+        layers.Linear(torch.nn.Linear(768, 768).to(dtype)),
+        torch.ones(1024, 768, dtype=dtype),
+    )
+    return 2 * 1024 * 768**2 / min(timed(linear, x)[1] for _ in range(200))
+
+
+def flops(model, step):
+    """Of the products that the tuned path makes."""
+    total, product = 0, layers._product
+
+    def counting(x, weight, *rest):
+        nonlocal total
+        y = product(x, weight, *rest)
+        total += 2 * x.numel() * y.shape[-1]
+        return y
+
+    with mock.patch.object(layers, "_product", counting):
+        model.probabilities(*step)
+    return total
+
+
+def main(stack):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--views", type=int, default=10)
     parser.add_argument("--seed", type=int, default=400_000)
     parser.add_argument("--model", default=ScorerSettings().model)
+    parser.add_argument("--engines", action="store_true", help="also those of engines.py")
     args = parser.parse_args()
     views = [view(seed) for seed in range(args.seed, args.seed + args.views)]
     tuned = load_vlm(args.model)
@@ -58,31 +89,34 @@ def main():
     if tuned.precision != "float32":
         models[f"plain {tuned.precision}"] = load_vlm(args.model, tuned=False)
         models[f"tuned {tuned.precision}"] = tuned
+    if args.engines:
+        from engines import engines
+
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        models |= stack.enter_context(engines(args.model, folder, torch.get_num_threads()))
 
     recorder = Recorder(tuned)
     for case in views:
-        Scorer(recorder, "letters", rotations=1).score(*case)
+        Scorer(recorder, "letters", rotations=1, prompts="paper").score(*case)
     # Presence is not among the paper's prompts.
     steps = [(i, [p for p in ps if not p.text.endswith("image?")]) for i, ps in recorder.asked]
     assert all((len(images), len(prompts)) == (2, 4) for images, prompts in steps)
     runs = {name: [] for name in models}
-    for step in [steps[0], *steps]:  # The first warms up.
+    for step in [steps[-1], *steps]:  # The first warms up.
         for name, model in models.items():
             runs[name].append(timed(model.probabilities, *step))
     seconds = {name: np.mean([s for _, s in found[1:]]) for name, found in runs.items()}
     probs = {name: np.concatenate([np.concatenate(p) for p, _ in r]) for name, r in runs.items()}
     for name in models:
-        speed, change = (
-            seconds["plain float32"] / seconds[name],
-            probs[name] - probs["plain float32"],
-        )
-        print(
-            f"{name:16}{seconds[name]:6.2f} s {speed:5.1f}x  "
-            f"largest change in p {abs(change).max():.3f}"
-        )
-    default = np.mean([timed(Scorer(tuned).score, *case)[1] for case in views])
-    print(f"the default step (one image, rotations, presence, three strips): {default:.2f} s")
+        speed = seconds["plain float32"] / seconds[name]
+        change = abs(probs[name] - probs["plain float32"]).max()
+        print(f"{name:26}{seconds[name]:6.2f} s {speed:5.1f}x  largest change in p {change:.3f}")
+    default = [timed(Scorer(tuned).score, *case)[1] for case in views]
+    print(f"the default step: {np.mean(default):.2f} s, and {max(default):.2f} at the most")
+    work, peak = flops(tuned, steps[0]), peak_flops(getattr(torch, tuned.precision))
+    print(f"{work / 1e9:.0f} GFLOP of products, at {peak / 1e9:.0f} a second: {work / peak:.2f} s")
 
 
 if __name__ == "__main__":
-    main()
+    with contextlib.ExitStack() as stack:
+        main(stack)

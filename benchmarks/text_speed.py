@@ -21,6 +21,7 @@ from cr_ros.settings import MediqSettings, TwentySettings
 from cr_ros.tasks.collect import Collector
 from cr_ros.tasks.dialogue.agent import Turn
 from cr_ros.tasks.mediq.consultations import Consultations
+from cr_ros.tasks.player import Player
 from cr_ros.tasks.twenty.games import Games
 from cr_ros.tasks.twenty.guessers import Reading
 from cr_ros.tasks.twenty.knowledge import Knowledge
@@ -98,7 +99,7 @@ class EveryStep(Consultations):
 
 def collecting(task, width):
     with tempfile.TemporaryDirectory() as scratch:
-        collector = Collector(Path(scratch, "t.jsonl"), task, width)
+        collector = Collector(Path(scratch, "t.jsonl"), Player(task, width))
         seconds, records = timed(list, collector.episodes(range(500, 504)))
     return seconds, np.array([step.probs for record in records for step in record.steps])
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+from tables import cell, row, share
 
 from cr_ros import conformal
-from cr_ros.conformal.metrics import estimate
 
 HERE = Path(__file__).parent / "text"
 SHIPPED = Path(__file__).parents[1] / "config/traces"
@@ -20,27 +20,11 @@ POLICIES = {
 }
 
 
-def cell(figure):
-    return (
-        "-"
-        if np.isnan(figure.value)
-        else "{:.1f} ({:.0f} to {:.0f})".format(*np.multiply(figure, 100))
-    )
-
-
-def share(hits):
-    return cell(estimate(hits, np.arange(len(hits))))
-
-
 def right(episodes):
     """Whether each step's likeliest option is the true one, with the last step repeated."""
     steps = np.minimum(np.arange(episodes.budget), episodes.lengths[:, None] - 1)
     guesses = np.take_along_axis(episodes.probs.argmax(2), steps, axis=1)
     return (guesses == episodes.answers[:, None]) & episodes.usable[:, None]
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|")
 
 
 row(

@@ -12,6 +12,7 @@ import msgspec
 from cr_ros.settings import MediqSettings
 from cr_ros.tasks.collect import Collector
 from cr_ros.tasks.mediq.consultations import Consultations
+from cr_ros.tasks.player import Player
 
 
 class ToldEverything(Consultations):
@@ -25,5 +26,5 @@ class ToldEverything(Consultations):
 
 
 out = Path(__file__).parent / "text/mediq_whole_record.jsonl"
-collector = Collector(out, ToldEverything(MediqSettings(data=sys.argv[1])), text=False)
+collector = Collector(out, Player(ToldEverything(MediqSettings(data=sys.argv[1])), text=False))
 print(sum(1 for _ in collector.episodes(range(100, 250))), "cases")

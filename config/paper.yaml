@@ -18,11 +18,13 @@
 /**/scorer:
   ros__parameters:
     model: prism-dinosiglip+7b
+    prompts: paper
     directions: letters
     rotations: 1
 /**/explorer:
   ros__parameters:
     budget: 30
+    search: frontiers
     guide: paper.json
 /**/conformal:
   ros__parameters:

@@ -57,10 +57,13 @@ class ScorerSettings(ModelSettings):
     precision: str = _setting(
         "auto", "auto is bfloat16 where the hardware has it", "auto", "bfloat16", "float32"
     )
+    prompts: str = _setting(
+        "direct", "direct asks in plain words where it can; paper, by letter", "direct", "paper"
+    )
     directions: str = _setting(
         "strips", "letters is the paper's; strips works for small models", "strips", "letters"
     )
-    rotations: int = _setting(4, "orders of the options to average; 1 is the paper's", 1, 26)
+    rotations: int = _setting(4, "orders of lettered options to average; 1 is the paper's", 1, 26)
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,9 @@ class AgentSettings(Settings):
     budget: int = _setting(30, "the most steps in an episode", 1, 1000)
     radius_m: float = _setting(0.18, "the robot's radius", 0.05, 0.45)
     height_m: float = _setting(1.3, "the robot's height", 0.1, 2.5)
+    search: str = _setting(
+        "closer", "closer follows up sightings; frontiers is the paper's", "closer", "frontiers"
+    )
     guide: str = _setting("", "Guided Reasoning: a profile whose set goes into the prompts")
 
 

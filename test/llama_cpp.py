@@ -83,7 +83,7 @@ def _write_vision(folder, config, weights, path):
 
 
 @contextlib.contextmanager
-def serving(model, scratch, *options):
+def serving(model, scratch, *options, threads=1):
     """Gives the server's address."""
     folder = locate(model)
     config = transformers.AutoConfig.from_pretrained(folder)
@@ -107,7 +107,7 @@ def serving(model, scratch, *options):
     ]
     with (scratch / "log").open("w") as log:
         process = subprocess.Popen(
-            [*words, "--host", "127.0.0.1", "-t", "1"], stdout=log, stderr=log
+            [*words, "--host", "127.0.0.1", "-t", str(threads)], stdout=log, stderr=log
         )
     try:
         while not _healthy(port):

@@ -15,11 +15,12 @@ from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
 from cr_ros.action import Ask
-from cr_ros.conformal import Profile, traces
+from cr_ros.conformal import Profile, load, traces
 from cr_ros.geometry import Pose
 from cr_ros.msg import PredictionSet
 from cr_ros.nodes import convert
 from cr_ros.nodes.runtime import LATCHED, PREDICTIONS
+from cr_ros.share import config_folder
 from cr_ros.sim.simulator import Simulator
 
 GOAL = Ask.Goal(question="What colour is the sofa?", options=["red", "blue", "green"])
@@ -67,6 +68,28 @@ def test_collect_resumes_and_keeps_to_one_setup(ros):
     assert (other.wait(), "another setup: directions" in other.output) == (2, True)
 
 
+def test_collect_until_stops_where_the_profile_does(cli):
+    folder = config_folder()
+    profile, trace = folder / "profiles/eqa_sim.json", folder / "traces/eqa_sim_test.jsonl"
+    outcomes = Profile.load(profile).predict(load(trace))
+    seed = 210_000 + int(outcomes.steps.argmin())
+    collect = ("collect", "eqa", "--episodes", 1, "--seed", seed, "--out", "c.jsonl")
+    cli(*collect, "--until", profile, "--budget", 5, error="for another setup: budget")
+    cli(*collect, "--until", profile)
+    record = only_episode("c.jsonl")
+    assert (record.end, record.enrolled) == ("answered", False)
+    assert Profile.load(profile).predict(load("c.jsonl")).steps == len(record.steps)
+    cli(*collect, error="not at full length")
+
+
+def test_a_home_that_made_the_guide_is_not_of_the_calibrated_kind(ros):
+    guide = config_folder() / "profiles/eqa_sim.json"
+    words = ("budget:=1", f"guide:={guide}", "seed:=130199", "episodes:=2", "trace_out:=t.jsonl")
+    assert ros.start("launch", "eqa_sim", *words).wait() == 0
+    used, fresh = (record.setup["questions"] for _, record in traces.read(Path("t.jsonl")))
+    assert (used, fresh) == ("used to steer the agent", "generated 1")
+
+
 def test_the_demo_leaves_a_picture_and_a_typed_question_stays_text(ros):
     question = 'Is the "TV": on # or ${off}? é'
     demo = ros.start(
@@ -93,6 +116,8 @@ def test_asking_cancelling_echoing_and_ctrl_c(ros):
     prediction = outcome.result.prediction
     assert (prediction.guarantee, "differs in questions" in prediction.note) == ("none", True)
     assert outcome.result.image.data[:2].tobytes() == b"\xff\xd8"
+    assert outcome.result.views[0] == outcome.result.image
+    assert max(outcome.result.view_steps) <= prediction.step
 
     echo = ros.start("echo", "--once", "--namespace", "robot")
     assert echo.wait() == 0
@@ -188,6 +213,10 @@ def test_by_default_the_explorer_does_not_move_the_robot(ros):
     result = ros.result(ros.send(Ask, "ask", GOAL).get_result_async()).result
     assert (result.reason, result.prediction.step) == ("budget spent", 2)
     assert len({str(message.transforms[0].transform) for message in poses}) == 1
+
+    asking = ros.start("ask", GOAL.question, "--option=red", "--option=blue", "--views", "seen")
+    assert (asking.wait(), "Supporting views: step " in asking.output) == (0, True)
+    assert Image.open(next(Path("seen").glob("*.jpg"))).width == 480
 
 
 def test_the_simulator_drives_to_reachable_goals_alone(ros):

@@ -8,13 +8,14 @@ import pytest
 from cr_ros.errors import UserError
 from cr_ros.models import layers
 from cr_ros.models.load import load_vlm
-from cr_ros.models.scorer import Scorer, lettered, subject_of
+from cr_ros.models.scorer import Scorer, lettered
 from cr_ros.models.vlm import Prompt
 from cr_ros.question import Question, typed_question
 from cr_ros.settings import ScorerSettings
 from cr_ros.sim.simulator import Simulator
 
 MODEL = ScorerSettings().model
+PAPER = ("letters", 1, "paper")
 PIXELS = np.array([[100, 330], [320, 300], [540, 330]])
 
 
@@ -36,10 +37,12 @@ def views():
     return *images, sim.place.task.question, sim.place.task.question.options.index(sofa.colour)
 
 
-def test_a_good_view_gives_the_answer_and_a_bad_one_says_that_it_is_bad(vlm, views):
+@pytest.mark.parametrize("prompts", ["direct", "paper"])
+def test_a_good_view_gives_the_answer_and_a_bad_one_says_that_it_is_bad(vlm, views, prompts):
     ahead, left, behind, question, answer = views
     good, aside, bad = (
-        Scorer(vlm).score(image, question, PIXELS) for image in (ahead, left, behind)
+        Scorer(vlm, prompts=prompts).score(image, question, PIXELS)
+        for image in (ahead, left, behind)
     )
     assert good.probs[answer] > 0.7 and good.probs.sum() == pytest.approx(1)
     assert good.presence > 0.8 > 0.3 > bad.presence
@@ -49,12 +52,12 @@ def test_a_good_view_gives_the_answer_and_a_bad_one_says_that_it_is_bad(vlm, vie
 
 def test_the_tuned_path_gives_what_plain_transformers_gives(vlm, views, monkeypatch):
     ahead, _, _, question, _ = views
-    plain = Scorer(load_vlm(MODEL, precision="float32", tuned=False), "letters", rotations=1)
-    expected = vars(plain.score(ahead, question, PIXELS))
+    plain = load_vlm(MODEL, precision="float32", tuned=False)
+    expected = vars(Scorer(plain, *PAPER).score(ahead, question, PIXELS))
     del plain
 
     def check(model, tolerance):
-        found = vars(Scorer(model, "letters", rotations=1).score(ahead, question, PIXELS))
+        found = vars(Scorer(model, *PAPER).score(ahead, question, PIXELS))
         for name, value in expected.items():
             assert found[name] == pytest.approx(value, abs=tolerance), name
 
@@ -62,6 +65,21 @@ def test_the_tuned_path_gives_what_plain_transformers_gives(vlm, views, monkeypa
     check(load_vlm(MODEL, precision="float32"), 0.01)
     monkeypatch.setattr(layers, "_on_onednn", lambda _: False)  # The operators that a GPU runs.
     check(load_vlm(MODEL, precision="float32"), 0.01)
+
+
+def test_the_subject_is_placed_by_attention_or_else_by_strips(vlm, views):
+    class Opaque:
+        name = revision = precision = ""
+        probabilities = staticmethod(vlm.probabilities)
+
+    _, left, _, question, _ = views
+    for model, shape in ((vlm, (8, 8)), (Opaque(), (1, 3))):
+        heat = Scorer(model).score(left, question, PIXELS).whereabouts
+        assert (heat.shape, heat.sum(axis=0).argmax() < shape[1] / 3) == (shape, True)
+
+
+def test_profiles_made_with_lettered_prompts_still_match(vlm):
+    assert Scorer(vlm, prompts="paper").setup["prompts"] == "5c2b1331be16"
 
 
 def test_control_tokens_and_braces_in_a_question_stay_text(vlm, views):
@@ -82,7 +100,7 @@ def test_twenty_six_options(vlm, views):
 def test_the_order_of_four_options_does_not_matter(vlm, views):
     image, options = views[2], ("red", "green", "blue", "white")
     first, second = (
-        Scorer(vlm).score(image, Question("What colour is the bed?", order), PIXELS[:0]).probs
+        Scorer(vlm).score(image, Question("How does the bed look?", order), PIXELS[:0]).probs
         for order in (options, options[1:] + options[:1])
     )
     assert np.roll(second, 1) == pytest.approx(first, abs=0.02)
@@ -98,23 +116,6 @@ def test_letters_are_drawn_on_their_pixels_of_a_copy():
     changed = np.argwhere(lettered(blank, PIXELS[:1]).any(axis=2))
     assert changed.mean(axis=0)[::-1] == pytest.approx(PIXELS[0], abs=1)
     assert not blank.any()
-
-
-@pytest.mark.parametrize(
-    ("question", "subject"),
-    [
-        ("What colour is the sofa in the living room?", "sofa"),
-        ("Is the cardboard box in the office open or closed?", "cardboard box"),
-        ("How many chairs are at the dining table?", "dining table"),
-        ("Which room is the fire extinguisher in?", "fire extinguisher"),
-        ("Where did I leave my blue backpack?", "blue backpack"),
-        ("What is the color of the rug?", "rug"),
-        ("Do I have an umbrella?", "umbrella"),
-        ("Is it raining?", None),
-    ],
-)
-def test_the_subject_comes_from_the_text(question, subject):
-    assert subject_of(question) == subject
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ from cr_ros.errors import UserError
 from cr_ros.models import server
 from cr_ros.models.llm import ModelError, Prompt, TooLongError
 from cr_ros.models.load import load_llm
-from cr_ros.models.scorer import load_scorer
+from cr_ros.models.phrasing import answer_prompt
+from cr_ros.models.server import ServerVlm
 from cr_ros.question import Question
 from cr_ros.settings import ModelSettings, ScorerSettings
 
@@ -75,12 +76,12 @@ def test_what_llama_cpp_cannot_give_is_an_error(url, monkeypatch):
 
 @real
 def test_llama_cpp_sees_images(tmp_path):
-    question = Question("What colour is the image?", ("red", "blue"))
+    prompt = answer_prompt(Question("What colour is the image?", ("red", "blue")))
     with llama_cpp.serving(ScorerSettings().model, tmp_path, "--parallel", "1") as address:
-        scorer = load_scorer(ScorerSettings(server=address, rotations=1, top_logprobs=100))
+        vlm = ServerVlm(ScorerSettings(server=address, top_logprobs=100, server_timeout_s=300))
         for truth, colour in enumerate([(220, 0, 0), (0, 0, 220)]):
             image = np.full((120, 160, 3), colour, np.uint8)
-            assert scorer.score(image, question, np.zeros((0, 2), int)).probs[truth] > 0.8
+            assert vlm.probabilities([image], [prompt])[0][truth] > 0.8
 
 
 def listing(*pairs):

@@ -343,10 +343,11 @@ def test_compare_prints_the_papers_tables(cli, rng):
 def test_the_shipped_profile_is_what_the_shipped_traces_give(cli):
     folder = config_folder() / "traces"
     other = ("--other-precision", folder / "eqa_sim_test_float32.jsonl")
-    cli("calibrate", folder / "eqa_sim_calibration.jsonl", "--out", "p.json", *other)
+    fitting = ("--fit", folder / "eqa_sim_fitting.jsonl")
+    cli("calibrate", folder / "eqa_sim_calibration.jsonl", "--out", "p.json", *fitting, *other)
     assert Profile.load("p.json").id == shelf.shipped()[0].id
     result = json.loads(cli("evaluate", folder / "eqa_sim_test.jsonl", "--json"))
-    assert (result["episodes"], result["guarantee"]) == (50, "marginal")
+    assert (result["episodes"], result["guarantee"]) == (150, "marginal")
 
 
 @pytest.mark.parametrize("task", ["mediq", "twenty_questions"])

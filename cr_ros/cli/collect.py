@@ -1,6 +1,7 @@
 """`cr-ros collect`, `fit` and `export`."""
 
 import argparse
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from cr_ros.cli.options import (
 from cr_ros.errors import UserError
 
 if TYPE_CHECKING:
-    from cr_ros.tasks.collect import Collector
+    from cr_ros.tasks.player import Crew, Player
 
 
 def register(commands: Any) -> None:
@@ -58,7 +59,18 @@ def _task(tasks: Any, name: str, summary: str) -> argparse.ArgumentParser:
     parser.add_argument("--episodes", type=whole(1, 10**6), required=True)
     parser.add_argument("--seed", type=whole(0, 10**15), default=0, help="of the first episode")
     parser.add_argument("--out", type=Path, required=True, metavar="TRACES", help="appended to")
+    parser.add_argument("--ray", metavar="ADDRESS", help="a Ray cluster: HOST:PORT, auto or local")
     parser.add_argument(
+        "--worker-cpus", type=whole(1), default=1, help="cores for each Ray worker (default: 1)"
+    )
+    stopping = parser.add_mutually_exclusive_group()
+    stopping.add_argument(
+        "--until",
+        type=Path,
+        metavar="PROFILE",
+        help="stop episodes where this profile does; they can then test it, but never calibrate",
+    )
+    stopping.add_argument(
         "--adapt",
         type=Path,
         metavar="PROFILE",
@@ -73,17 +85,24 @@ def collect(args: Any) -> None:
     """Run full-length episodes and append them to a trace. Run it again to resume."""
     from tqdm import tqdm
 
+    from cr_ros.conformal import Profile
     from cr_ros.conformal.records import End
+    from cr_ros.tasks.collect import Collector
 
     if args.adapt and args.adapt.exists():
         raise UserError(f"{args.adapt} exists; choose another name for the profile")
-    collector, seeds = _collector(args), range(args.seed, args.seed + args.episodes)
+    until = Profile.load(args.until) if args.until else None
+    collector, seeds = Collector(args.out, _crew(args)), range(args.seed, args.seed + args.episodes)
     if args.adapt:
         records = collector.adapt(seeds, args.coverage, args.sets, args.updater)
     else:
-        records = collector.episodes(seeds)
-    with tqdm(records, total=len(seeds), unit="episode", smoothing=0.1, delay=1) as progress:
-        broken = sum(record.end in [end for end in End if end.broken] for record in progress)
+        records = collector.episodes(seeds, until)
+    held, broken = collector.held(seeds), 0
+    # Those already held take no time, so they stay out of the estimate of the time left.
+    with tqdm(total=len(seeds), initial=held, unit="episode", smoothing=0, delay=1) as progress:
+        for count, record in enumerate(records, 1):
+            broken += record.end in [end for end in End if end.broken]
+            progress.update(count > held)
     if args.adapt:
         profile = collector.adapted()
         profile.save(args.adapt)
@@ -94,26 +113,38 @@ def collect(args: Any) -> None:
         print(f"{broken} of them broke, and count as misses.")
 
 
-def _collector(args: Any) -> "Collector":
-    from cr_ros.tasks.collect import Collector
+def _crew(args: Any) -> "Crew":
+    values = vars(args)
+    if values.get("params_file"):
+        values = read_parameters(args.params_file) | values
+    if args.task == "mediq":
+        from cr_ros.tasks.mediq.consultations import NOTICE
 
-    if args.task == "eqa":
+        print(NOTICE)
+    if not args.ray:
+        return _player(values)
+    from cr_ros.tasks.cluster import Cluster
+
+    recipe = functools.partial(_player, values)
+    return Cluster(args.ray, recipe, values.get("batch", 1), args.worker_cpus)
+
+
+def _player(values: dict[str, Any]) -> "Player":
+    from cr_ros.tasks.player import Player
+
+    if values["task"] == "eqa":
         from cr_ros.tasks.homes import Homes
 
-        values = (read_parameters(args.params_file) if args.params_file else {}) | vars(args)
         homes = Homes(
             settings.parse(settings.ScorerSettings, values),
             settings.parse(settings.AgentSettings, values),
             settings.parse(settings.WorldSettings, values),
         )
-        return Collector(args.out, homes, views=args.views)
-    from cr_ros.tasks.mediq.consultations import NOTICE
+        return Player(homes, views=values["views"])
     from cr_ros.tasks.text import open_task
 
-    task = open_task(settings.parse(settings.TEXT_TASKS[args.task], vars(args)))
-    if args.task == "mediq":
-        print(NOTICE)
-    return Collector(args.out, task, args.batch, text=args.text)
+    task = open_task(settings.parse(settings.TEXT_TASKS[values["task"]], values))
+    return Player(task, values["batch"], text=values["text"])
 
 
 def export(args: Any) -> None:

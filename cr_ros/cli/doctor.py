@@ -8,7 +8,7 @@ from typing import Any
 
 from cr_ros import graphs, settings
 from cr_ros.cli import launch, running
-from cr_ros.cli.options import command
+from cr_ros.cli.options import command, read_parameters
 from cr_ros.errors import UserError, printable
 from cr_ros.settings import CameraSettings, MediqSettings, ScorerSettings
 
@@ -77,10 +77,11 @@ def doctor(args: Any) -> int:
 def _camera(arguments: dict[str, str]) -> int:
     plan = graphs.resolve("eqa_robot", arguments)
     (explorer,) = (process for process in plan.processes if process.node == "explorer")
-    given = {
-        k: v for layer in explorer.parameters if isinstance(layer, dict) for k, v in layer.items()
-    }
-    ros_args = launch.ros_arguments(plan) + ["-p", "use_sim_time:=true"] * ("use_sim_time" in given)
+    given: dict[str, Any] = {}
+    for layer in explorer.parameters:
+        given |= layer if isinstance(layer, dict) else read_parameters(layer)
+    clock = ["-p", "use_sim_time:=true"] if given.get("use_sim_time") else []
+    ros_args = launch.ros_arguments(plan) + clock
     terminal = running.terminal(plan.environment)
     problem = terminal.camera_problem(
         plan.namespace, ros_args, settings.parse(CameraSettings, given)

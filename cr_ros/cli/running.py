@@ -1,6 +1,7 @@
 """Commands for a running system."""
 
 import os
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -15,6 +16,7 @@ def register(commands: Any) -> None:
     asking = command(commands, "ask", ask)
     asking.add_argument("question")
     asking.add_argument("--option", action="append", default=[], help="give two or more")
+    asking.add_argument("--views", type=Path, metavar="FOLDER", help="save the supporting views")
     again = command(commands, "recalibrate", recalibrate)
     again.add_argument("--coverage", type=float, default=0.0, help="default: the node's")
     add_choices(again, "method", "guarantee", "sets", "score")
@@ -37,7 +39,16 @@ def echo(args: Any) -> None:
 def ask(args: Any) -> None:
     """Put a question to a running robot."""
     question = Question(args.question, tuple(args.option))
-    terminal().ask(args.namespace, question)
+    if args.views:
+        args.views.mkdir(0o700, parents=True, exist_ok=True)  # They show somebody's home.
+    result = terminal().ask(args.namespace, question)
+    if args.views:
+        from cr_ros.conformal.views import file_name
+
+        for step, view in zip(result.view_steps, result.views, strict=True):
+            path = args.views / f"{file_name(result.prediction.episode)}-{step:03}.jpg"
+            path.write_bytes(view.data)
+            print(f"Saved {path}")
 
 
 def recalibrate(args: Any) -> None:

@@ -4,7 +4,7 @@ So its path doesn't depend on the threshold that stops it, and `replay` keeps it
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from cr_ros.conformal.loading import from_records
 from cr_ros.conformal.profile import Profile
 from cr_ros.conformal.records import Record, Setup, Step
 from cr_ros.conformal.rule import Rule
+from cr_ros.conformal.setups import QUESTIONS
 from cr_ros.digests import digest
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array
@@ -48,6 +49,11 @@ class Guide:
         if kept.sum() < 2:
             kept[np.argsort(belief + 2.0 * kept)[-2:]] = True
         return [option for option, keep in zip(options, kept, strict=True) if keep]
+
+
+def unless_steered(setup: Setup, name: str, used: Container[str]) -> Setup:
+    """An episode that its own agent's steering was made from is of no calibrated kind."""
+    return setup | {QUESTIONS: "used to steer the agent"} if name in used else setup
 
 
 def floors(pilot: Episodes, coverage: float) -> Array:

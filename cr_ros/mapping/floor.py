@@ -62,6 +62,10 @@ class FloorMap:
         values = np.array([-1, 0, 0, 100, 100], np.int8)[self.grid["state"][window]]
         return values, self.grid.centres([axis.start for axis in window]) - CELL_M / 2
 
+    def fits(self, clear: Array) -> Array:
+        """Where the robot's body would lie on clear cells alone."""
+        return np.asarray(cv2.erode(clear.astype(np.uint8), self._disc), bool)
+
     def _distance(self, window: Window, pose: Pose) -> Array:
         x, y = (
             (np.arange(axis.start, axis.stop) + first + 0.5) * CELL_M - centre
@@ -73,7 +77,7 @@ class FloorMap:
         reach = len(self._disc) // 2
         xs, ys = (slice(max(a.start - 2 * reach, 0), a.stop + 2 * reach) for a in window)
         state = self.grid["state"][xs, ys]
-        fits = cv2.erode(((state == FREE) | (state == ASSUMED)).astype(np.uint8), self._disc)
+        fits = self.fits((state == FREE) | (state == ASSUMED))
         inner = np.s_[reach:-reach, reach:-reach]
         self.grid["passable"][xs, ys][inner] = fits[inner]
 

@@ -31,6 +31,11 @@ class Outlook(NamedTuple):
     worth: Array
     worth_over: Array
 
+    def narrowed(self, cells: Array) -> "Outlook":
+        """With these few cells in the way of everything, and the rest worth nothing."""
+        worth = self.worth * cells * np.float32(_WORTH_OF_GAP)
+        return Outlook(self.state, worth, np.zeros_like(worth))
+
 
 def outlook(state: Array, looks: Array, passable: Array, here: tuple[int, ...]) -> Outlook:
     unseen = _WORTH_BY_LOOKS[np.minimum(looks, len(_WORTH_BY_LOOKS) - 1)]

@@ -1,14 +1,16 @@
 """Chooses where to look next."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
 from cr_ros.geometry import Array, Frame, Pose
-from cr_ros.mapping import areas, frontiers
-from cr_ros.mapping.floor import FREE, OBSTACLE, FloorMap, blind_range_m
+from cr_ros.mapping import areas, closeups, frontiers
+from cr_ros.mapping.floor import FREE, OBSTACLE, UNKNOWN, FloorMap, blind_range_m
 from cr_ros.mapping.grid import CELL_M, LARGEST_SIDE_M, Window
 from cr_ros.mapping.values import ValueMap
 from cr_ros.paths import flood, route
@@ -29,6 +31,19 @@ class Plan:
     goal: Pose
     path: Array
     frontiers: Array
+
+
+class _Reach(NamedTuple):
+    """Where the robot can get to, in a window of the map."""
+
+    window: Window
+    corner: Array
+    here: tuple[int, int]
+    passable: Array
+    may_stand: Array
+    steps: Array  # The distance by path, in the longest moves.
+    distance: Array
+    previous: Array
 
 
 class Planner:
@@ -58,29 +73,78 @@ class Planner:
     def plan(self) -> Plan | None:
         """The next pose, at most 3 m of known free space away; None if nothing is left to see."""
         for horizon_m, good_enough in _HORIZONS:
-            window = self.grid.around(self._pose[:2], horizon_m)
-            if plan := self._plan_within(window, horizon_m, good_enough):
+            if plan := self._explore(self._reach(horizon_m), good_enough):
                 return plan
         return None
+
+    def approach(self, point: Array, earlier: Sequence[Pose]) -> Plan | None:
+        """A move towards a good look at a point, and one unlike the earlier looks."""
+        reach = self._reach(_HORIZONS[0][0])
+        path = self._to_closeup(reach, point, earlier)
+        if path is None or not self._brings_close(path[-1] + reach.corner, point):
+            return self._unblock(reach, point, earlier)
+        path = path[: self._one_move(reach, path)]
+        dx, dy = point - self.grid.centres(path[-1] + reach.corner)
+        return self._along(path + reach.corner, math.atan2(dy, dx), point[None])
+
+    def turn(self, yaw: float) -> Plan | None:
+        """Turn on the spot, unless a goal here was refused."""
+        here = self.grid.cells(self._pose[:2])
+        if self.grid["refused"][tuple(here)]:
+            return None
+        return self._along(here[None], math.remainder(yaw, math.tau), np.zeros((0, 2)))
+
+    def _to_closeup(self, reach: _Reach, point: Array, earlier: Sequence[Pose]) -> Array | None:
+        cells = np.argwhere(reach.steps < np.inf)
+        merit = closeups.merits(self.grid, self.grid.centres(cells + reach.corner), point, earlier)
+        steps = reach.steps[tuple(cells.T)]
+        merit -= 0.2 * steps + 2 * (steps > 1)
+        found = np.isfinite(merit).any()
+        return route(reach.previous, tuple(cells[merit.argmax()])) if found else None
+
+    def _brings_close(self, cell: Array, point: Array) -> bool:
+        """Whether a cell is close to the point, or at least a metre closer than the robot is."""
+        range_m = math.dist(self.grid.centres(cell), point)
+        return range_m < max(closeups.CLOSE_M, math.dist(self._pose[:2], point) - 1)
+
+    def _unblock(self, reach: _Reach, point: Array, earlier: Sequence[Pose]) -> Plan | None:
+        """A look at the unseen floor on what would be the way to a point."""
+        state = self.grid["state"][reach.window]
+        hoped = self._reach(_HORIZONS[0][0], self.floor.fits(state < OBSTACLE))
+        if (path := self._to_closeup(hoped, point, earlier)) is None:
+            return None
+        off_the_way = np.ones(state.shape, bool)
+        off_the_way[tuple(path.T)] = False
+        return self._explore(reach, 0, ~self.floor.fits(off_the_way) & (state == UNKNOWN))
 
     def _count_look(self, pose: Pose) -> None:
         i, j = self.grid.cells(pose[:2]).tolist()
         frontiers.mark_looked(self.grid["state"], self.grid["looks"], i, j, pose.yaw, *self._view)
 
-    def _plan_within(self, window: Window, horizon_m: float, good_enough: float) -> Plan | None:
-        grid, corner = self.grid, np.array([axis.start for axis in window])
-        state = grid["state"][window]
-        here = tuple((grid.cells(self._pose[:2]) - corner).tolist())
+    def _reach(self, horizon_m: float, hoped: Array | None = None) -> _Reach:
+        """`hoped` are further cells to take for passable."""
+        grid, window = self.grid, self.grid.around(self._pose[:2], horizon_m)
+        corner, state = np.array([axis.start for axis in window]), grid["state"][window]
+        here: tuple[int, int] = tuple((grid.cells(self._pose[:2]) - corner).tolist())
         passable = self._passable(window, here)
+        if hoped is not None:
+            passable |= hoped
         if self.area is not None:
             passable &= areas.cells(self.area, self.correction, grid, window)
         distance, previous = flood(passable, here, horizon_m / CELL_M)
-        may_stand = (state == FREE) & grid["passable"][window] & ~grid["refused"][window]
+        may_stand = (state == FREE) & (grid["passable"][window] if hoped is None else hoped)
+        may_stand &= ~grid["refused"][window]
         may_stand[here] = not grid["refused"][window][here]
         steps = np.where(may_stand, distance * np.float32(CELL_M / _STEP_M), np.float32(np.inf))
-        cost = np.maximum(steps, 1) + 0.4 * steps
+        return _Reach(window, corner, here, passable, may_stand, steps, distance, previous)
 
-        outlook = frontiers.outlook(state, grid["looks"][window], passable, here)
+    def _explore(self, reach: _Reach, good_enough: float, only: Array | None = None) -> Plan | None:
+        """Face a frontier. `only` marks the cells that matter, if not all do."""
+        window, corner, here, passable, _, steps, distance, previous = reach
+        grid, cost = self.grid, np.maximum(steps, 1) + 0.4 * steps
+        outlook = frontiers.outlook(grid["state"][window], grid["looks"][window], passable, here)
+        if only is not None:
+            outlook = outlook.narrowed(only)
         found = frontiers.find(outlook, tuple((corner + grid.origin).tolist()))
         found = _nearest(found, distance)
         views = frontiers.viewpoints(found, outlook, cost, here, *self._view)
@@ -93,16 +157,22 @@ class Planner:
         weights = np.where(useful, merit * value, 0) ** _SHARPNESS
         (chosen,) = self._rng.choices(range(len(found)), weights.tolist())
         path, yaw = route(previous, tuple(stands[chosen])), float(views[chosen, 2])
-        if distance[tuple(path[-1])] > _STEP_M / CELL_M:
-            within = may_stand[tuple(path.T)] & (distance[tuple(path.T)] <= _STEP_M / CELL_M)
-            # Where nothing nearer will do, the one move is longer.
-            if within[1:].any():
-                last = np.flatnonzero(within)[-1]
-                path, yaw = path[: last + 1], self._best_heading(outlook, path[last:])
-        points = grid.centres(path + corner)
+        if (length := self._one_move(reach, path)) < len(path):
+            path, yaw = path[:length], self._best_heading(outlook, path[length - 1 :])
+        return self._along(path + corner, yaw, grid.centres(found[useful] + corner))
+
+    @staticmethod
+    def _one_move(reach: _Reach, path: Array) -> int:
+        """How much of a path to take. Where nothing nearer will do, the one move is longer."""
+        cells = tuple(path.T)
+        within = reach.may_stand[cells] & (reach.distance[cells] <= _STEP_M / CELL_M)
+        return int(np.flatnonzero(within)[-1]) + 1 if within[1:].any() else len(path)
+
+    def _along(self, cells: Array, yaw: float, targets: Array) -> Plan:
+        points = self.grid.centres(cells)
         points[0] = self._pose[:2]
         x, y = points[-1].tolist()
-        return Plan(Pose(x, y, yaw), points, grid.centres(found[useful] + corner))
+        return Plan(Pose(x, y, yaw), points, targets)
 
     def _passable(self, window: Window, here: tuple[int, ...]) -> Array:
         """The passable cells, and a way out where a new obstacle has come within the margin."""

@@ -93,9 +93,17 @@ class DecoderLayer:
         self._gate_up, self._down = Linear(mlp.gate_proj, mlp.up_proj), Linear(mlp.down_proj)
 
     def __call__(
-        self, x: Tensor, rotation: tuple[Tensor, Tensor], mask: Tensor, rows: Tensor | slice
-    ) -> Tensor:
-        """The new states of `rows`. `rotation` is the cosine and the signed sine of RoPE."""
+        self,
+        x: Tensor,
+        rotation: tuple[Tensor, Tensor],
+        mask: Tensor,
+        rows: Tensor | slice,
+        watched: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        """The new states of `rows`, and the attention of the `watched` ones, over all heads.
+
+        `rotation` is the cosine and the signed sine of RoPE.
+        """
         # At these lengths attention costs no more in fp32, and much of bf16's error arises in it.
         qkv = self._qkv(self._norms[0](x)).float()
         qkv = qkv.view(1, len(x), -1, self._head_size).transpose(1, 2)
@@ -105,7 +113,11 @@ class DecoderLayer:
         mixed = functional.scaled_dot_product_attention(
             q[:, :, rows], k, v, mask[rows], enable_gqa=True
         )
+        grouped = (
+            torch.unflatten(q[0, :, watched], 0, (self._key_heads, -1)) * self._head_size**-0.5
+        )
+        attention = (grouped @ k[0, :, None].mT + mask[watched]).softmax(-1).mean((0, 1))
         x = x[rows] + self._out(mixed[0].transpose(0, 1).flatten(1))
         gate, up = self._gate_up(self._norms[1](x)).chunk(2, dim=-1)
         x += self._down(functional.silu(gate) * up)
-        return x
+        return x, attention

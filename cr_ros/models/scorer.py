@@ -1,9 +1,9 @@
 """What one view says about a question, and where to look next."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -11,12 +11,13 @@ import numpy as np
 from cr_ros.digests import digest
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array
+from cr_ros.models import phrasing
 from cr_ros.models.load import load_vlm
-from cr_ros.models.vlm import Prompt, Vlm
+from cr_ros.models.phrasing import ANSWER, BEFORE_LETTER, PRESENCE, SUBJECTS, YES_NO
+from cr_ros.models.vlm import Attentive, Prompt, Vlm
 from cr_ros.question import Question
 from cr_ros.settings import ScorerSettings
 
-_ANSWER = "{question}\n{options}\nAnswer with the letter."
 # The paper's Figures 6, 5 and 4, punctuated as Explore-EQA runs them.
 _RELEVANCE = (
     "Consider the question: '{question}'. Are you confident about answering the question with the "
@@ -29,21 +30,11 @@ _LETTERS = (
     "letter."
 )
 _GUIDE = "The answer is one of: {options}. "
-_PRESENCE = "Is there a {subject} in the image?"
-_BEFORE_LETTER = " Answer:"
-_YES_NO = ("Yes", "No")
 # Added to each strip's P(Yes), so that three faint answers don't make a strong preference.
 _INDIFFERENCE = 0.1
 
-_STOP = (
-    "in|on|at|by|of|to|or|and|is|are|was|were|near|next|above|under|behind|beside|with|from|that|"
-    "open|closed|off|turned|switched|still|have|has|made|located|placed|left|hanging"
-)
-_PHRASE = rf"((?:(?!(?:{_STOP})\b)[\w'-]+ ?){{1,4}})"
-_SUBJECTS = (
-    rf"\b(?:the|my|our) (?!(?:colou?r|number|state|shape|size|kind|type) of\b){_PHRASE}",
-    rf"\b(?:an?|any|many) {_PHRASE}",
-)
+T = TypeVar("T")
+_Named = dict[str | int, T]
 
 
 @dataclass(frozen=True)
@@ -53,29 +44,29 @@ class Scores:
     presence: float | None  # None where the question names no object.
     local_values: Array
     global_value: float
-
-
-def subject_of(question: str) -> str | None:
-    """The thing to look for: the question's first definite noun phrase, else an indefinite one."""
-    matches = (re.search(pattern, question, re.IGNORECASE) for pattern in _SUBJECTS)
-    return next((match[1].strip() for match in matches if match), None)
+    whereabouts: Array  # Where the subject is, as a grid over the image; empty if not asked.
+    about_room: bool  # The answer is the room round the subject, and not on the subject.
 
 
 class Scorer:
     """`directions` is `letters` for the paper's marked image, or `strips` for small models.
 
-    The options are put in up to `rotations` orders and the answers averaged, since a small model
-    favours some letters.
+    `prompts` is `paper` for lettered options and the paper's relevance, or `direct`.
     """
 
-    def __init__(self, vlm: Vlm, directions: str = "strips", rotations: int = 4) -> None:
+    def __init__(
+        self, vlm: Vlm, directions: str = "strips", rotations: int = 4, prompts: str = "direct"
+    ) -> None:
         self._vlm, self._lettered, self._rotations = vlm, directions == "letters", rotations
-        wording = (_ANSWER, _RELEVANCE, _EXPLORE, _GLOBAL, _LETTERS, _GUIDE, _PRESENCE, _SUBJECTS)
+        self._direct = prompts == "direct"
+        wording = digest(
+            ANSWER, _RELEVANCE, _EXPLORE, _GLOBAL, _LETTERS, _GUIDE, PRESENCE, SUBJECTS
+        )
         self.setup: dict[str, str | int] = {
             "model": vlm.name,
             "revision": vlm.revision,
             "precision": vlm.precision,
-            "prompts": digest(*wording),
+            "prompts": f"direct {phrasing.VERSION}, {wording}" if self._direct else wording,
             "directions": directions,
             "rotations": rotations,
         }
@@ -86,43 +77,62 @@ class Scorer:
         """`pixels` are the candidate directions; `guide` is the options that are still open."""
         if len(pixels) > len(ascii_uppercase):
             raise UserError(f"there are {len(pixels)} directions, and letters for 26")
-        text, subject = question.text.strip(), subject_of(question.text)
-        count = len(question.options)
-        shifts = sorted({turn * count // self._rotations for turn in range(self._rotations)})
+        asked = (phrasing.direct if self._direct else phrasing.by_letter)(question, self._rotations)
+        text, sought = question.text.strip(), asked.subject if self._direct else None
         explore = _EXPLORE.format(question=text)
         explore += _GUIDE.format(options=", ".join(guide)) if guide else ""
-        prompts = [
-            Prompt(0, _RELEVANCE.format(question=text), _YES_NO),
-            Prompt(0, explore + _GLOBAL, _YES_NO),
-        ]
-        if subject:
-            prompts.append(Prompt(0, _PRESENCE.format(subject=subject), _YES_NO))
-        images, first = [image], len(prompts)
+        images, prompts = [image], dict[str | int, Prompt](enumerate(asked.prompts))
+        if not sought:
+            prompts["relevance"] = Prompt(0, _RELEVANCE.format(question=text), YES_NO)
+        if guide or not sought:
+            prompts["global"] = Prompt(0, explore + _GLOBAL, YES_NO)
+        if asked.subject:
+            prompts["presence"] = phrasing.presence_prompt(asked.subject)
         if len(pixels) > 1 and self._lettered:
             images.append(lettered(image, pixels))
             marks = tuple(ascii_uppercase[: len(pixels)])
-            prompts.append(Prompt(1, explore + _LETTERS, marks, _BEFORE_LETTER))
-        elif len(pixels) > 1:
-            thirds = np.clip(3 * pixels[:, 0] // image.shape[1], 0, 2).tolist()
-            prompts += [prompts[-1]._replace(strip=(n / 3, (n + 1) / 3)) for n in thirds]
+            prompts["letters"] = Prompt(1, explore + _LETTERS, marks, BEFORE_LETTER)
+        thirds = np.clip(3 * pixels[:, 0] // image.shape[1], 0, 2).tolist()
 
-        rotated = [answer_prompt(question, shift) for shift in shifts]
-        answers = self._vlm.probabilities(images, rotated + prompts)
-        probs = np.mean([np.roll(answers.pop(0), shift) for shift in shifts], axis=0)
-        yes = [float(answer[0]) for answer in answers]
-        if len(pixels) < 2:
-            local = np.ones(len(pixels))
+        if sought:
+            said, whereabouts = self._seek(images, prompts, sought)
+            columns = whereabouts.sum(axis=0).repeat(3).reshape(3, -1).sum(axis=1)
+            strips = dict(enumerate(said["presence"][0] * columns / (columns.sum() or 1)))
         else:
-            local = answers[-1] if self._lettered else np.add(yes[first:], _INDIFFERENCE)
-        return Scores(probs, yes[0], yes[2] if subject else None, local / local.sum(), yes[1])
+            whole = prompts["presence" if asked.subject else "global"]
+            by_strip = thirds if len(pixels) > 1 and not self._lettered else []
+            said = self._ask(images, prompts | _strips(whole, by_strip))
+            strips, whereabouts = {n: said[f"strip {n}"][0] for n in by_strip}, np.zeros((0, 0))
+        local = said.get("letters", np.array([strips.get(n, 0) + _INDIFFERENCE for n in thirds]))
+        yes = {name: float(answer[0]) for name, answer in said.items()}
+        return Scores(
+            probs=asked.combine([said[n] for n in range(len(asked.prompts))]),
+            relevance=yes["presence" if sought else "relevance"],
+            presence=yes.get("presence"),
+            local_values=local / local.sum(),
+            global_value=yes["global" if "global" in yes else "presence"],
+            whereabouts=whereabouts,
+            about_room=asked.about_room,
+        )
+
+    def _ask(self, images: list[Array], prompts: _Named[Prompt]) -> _Named[Array]:
+        answers = self._vlm.probabilities(images, list(prompts.values()))
+        return dict(zip(prompts, answers, strict=True))
+
+    def _seek(
+        self, images: list[Array], prompts: _Named[Prompt], subject: str
+    ) -> tuple[_Named[Array], Array]:
+        """The answers, and where the subject is: by attention if that can be had, else by strip."""
+        if not isinstance(self._vlm, Attentive):
+            said = self._ask(images, prompts | _strips(prompts["presence"], range(3)))
+            return said, np.array([[said[f"strip {n}"][0] for n in range(3)]])
+        word = list(prompts).index("presence"), PRESENCE.index("{") + len(subject)
+        answers, heat = self._vlm.attend(images, list(prompts.values()), word)
+        return dict(zip(prompts, answers, strict=True)), heat
 
 
-def answer_prompt(question: Question, shift: int = 0) -> Prompt:
-    options = question.options[shift:] + question.options[:shift]
-    letters = tuple(ascii_uppercase[: len(options)])
-    listed = "\n".join(f"{a}. {b.strip()}" for a, b in zip(letters, options, strict=True))
-    text = _ANSWER.format(question=question.text.strip(), options=listed)
-    return Prompt(0, text, letters, _BEFORE_LETTER)
+def _strips(whole: Prompt, thirds: Sequence[int]) -> _Named[Prompt]:
+    return {f"strip {n}": whole._replace(strip=(n / 3, (n + 1) / 3)) for n in thirds}
 
 
 def load_scorer(settings: ScorerSettings) -> Scorer:
@@ -133,7 +143,7 @@ def load_scorer(settings: ScorerSettings) -> Scorer:
         vlm = ServerVlm(settings)
     else:
         vlm = load_vlm(settings.model, settings.device, settings.precision)
-    return Scorer(vlm, settings.directions, settings.rotations)
+    return Scorer(vlm, settings.directions, settings.rotations, settings.prompts)
 
 
 def lettered(image: Array, pixels: Array) -> Array:

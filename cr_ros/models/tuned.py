@@ -18,6 +18,8 @@ from cr_ros.models.layers import DecoderLayer
 from cr_ros.models.tree import TokenTree
 from cr_ros.models.vlm import Prompt
 
+_FAINT = 1e-3  # Attention below this is noise.
+
 
 class TunedVlm:
     """Takes `llama` apart. Converting it a layer at a time keeps it from being held twice."""
@@ -46,14 +48,28 @@ class TunedVlm:
         raise NotImplementedError
 
     def probabilities(self, images: Sequence[Array], prompts: Sequence[Prompt]) -> list[Array]:
-        return [np.asarray(row.double().softmax(0)) for row in self.logits(images, prompts)]
+        return _softmax(self.logits(images, prompts))
+
+    def logits(self, images: Sequence[Array], prompts: Sequence[Prompt]) -> list[Tensor]:
+        return self._run(images, prompts, None)[0]
+
+    def attend(
+        self, images: Sequence[Array], prompts: Sequence[Prompt], word: tuple[int, int]
+    ) -> tuple[list[Array], Array]:
+        """Some places draw every word, so this one's attention counts against those before it."""
+        logits, attention = self._run(images, prompts, word)
+        excess = attention[-1] / (attention[:-1].mean(0) + _FAINT) - 1
+        return _softmax(logits), np.asarray(excess.clamp(min=0).double().view(self._side, -1).cpu())
 
     @torch.inference_mode()
-    def logits(self, images: Sequence[Array], prompts: Sequence[Prompt]) -> list[Tensor]:
-        tree, ends, choices = TokenTree(), [], []
+    def _run(
+        self, images: Sequence[Array], prompts: Sequence[Prompt], word: tuple[int, int] | None
+    ) -> tuple[list[Tensor], Tensor]:
+        """The logits, and the attention to its image of a prompt's tokens as far as `word`."""
+        tree, ends, choices, watched = TokenTree(), [], [], list[int]()
         slots: dict[int, list[int]] = {}
         hidden = []
-        for prompt in prompts:
+        for number, prompt in enumerate(prompts):
             tokens, first, choice_tokens = self._tokens(prompt._replace(image=0, strip=None))
             if len(tokens) > self._longest:
                 raise UserError(f"a prompt of {len(tokens)} tokens is too long for {self.name}")
@@ -66,6 +82,10 @@ class TunedVlm:
             if prompt.strip:
                 outside = np.compress(self._outside(prompt.strip), path[first:after])
                 hidden.append(np.ix_(np.array(path[after:]), outside))
+            if word and word[0] == number:
+                cut = self._tokens(prompt._replace(image=0, text=prompt.text[: word[1]]))[0]
+                shared = next(i for i, token in enumerate(cut) if token != tokens[i])
+                watched = path[after + 1 : shared]
             ends.append(path[-1])
             choices.append(choice_tokens)
         mask = tree.mask()
@@ -75,11 +95,13 @@ class TunedVlm:
         x = self._embed[[key[0] for key in tree.keys]].float()
         for index, nodes in slots.items():
             x[nodes] = self._see(images[index]).float()
-        states = self._read(x, self._tensor(tree.positions), self._tensor(mask), self._tensor(ends))
-        return [
+        indices = (self._tensor(rows).long() for rows in (tree.positions, ends, watched))
+        states, attention = self._read(x, self._tensor(mask), *indices)
+        logits = [
             (self._head[tokens].float() @ state).cpu()
             for tokens, state in zip(choices, states, strict=True)
         ]
+        return logits, attention[:, slots[prompts[word[0]].image] if word else []]
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, device=self._device)
@@ -89,12 +111,20 @@ class TunedVlm:
         left = np.arange(self._side**2) % self._side / self._side
         return np.asarray((left + 1 / self._side <= strip[0]) | (left >= strip[1]))
 
-    def _read(self, x: Tensor, positions: Tensor, allowed: Tensor, ends: Tensor) -> Tensor:
-        """The final states at `ends`."""
+    def _read(
+        self, x: Tensor, allowed: Tensor, positions: Tensor, ends: Tensor, watched: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The final states at `ends`, and the mean attention of the `watched` tokens."""
         cos, sin = self._rotary(x, positions[None])
         sin[..., : sin.shape[-1] // 2] *= -1
         mask = torch.where(allowed, 0.0, -torch.inf)
+        attention = x.new_zeros(len(watched), len(x))
         for layer in self._decoder:
-            x = layer(x, (cos, sin), mask, ends if layer is self._decoder[-1] else slice(None))
-        states: Tensor = self._norm(x)
-        return states
+            rows = ends if layer is self._decoder[-1] else slice(None)
+            x, share = layer(x, (cos, sin), mask, rows, watched)
+            attention += share
+        return self._norm(x), attention / len(self._decoder)
+
+
+def _softmax(logits: Sequence[Tensor]) -> list[Array]:
+    return [np.asarray(row.double().softmax(0)) for row in logits]

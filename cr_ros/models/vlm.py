@@ -1,7 +1,7 @@
 """What the rest of the package asks of a vision-language model."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from cr_ros.geometry import Array
 
@@ -31,3 +31,14 @@ class Vlm(Protocol):
 
     def probabilities(self, images: Sequence[Array], prompts: Sequence[Prompt]) -> list[Array]:
         """For each prompt, the softmax over its choices. Images are RGB bytes."""
+
+
+@runtime_checkable
+class Attentive(Protocol):
+    def attend(
+        self, images: Sequence[Array], prompts: Sequence[Prompt], word: tuple[int, int]
+    ) -> tuple[list[Array], Array]:
+        """`probabilities`, and a coarse grid of where in its image one word looks.
+
+        `word` is the index of a prompt, and the place in its text at which the word ends.
+        """

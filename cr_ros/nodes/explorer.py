@@ -5,11 +5,13 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from sensor_msgs.msg import CompressedImage
+
 from cr_ros.action import Ask
+from cr_ros.conformal.steering import unless_steered
 from cr_ros.episode import run_episode
 from cr_ros.errors import UserError
 from cr_ros.geometry import Frame
-from cr_ros.mapping import drawing
 from cr_ros.mapping.areas import polygon
 from cr_ros.mapping.mesh import save_mesh
 from cr_ros.nodes import convert
@@ -64,6 +66,7 @@ class ExplorerNode(EpisodicNode[ExplorerSettings]):
         origin = self._origin(explorer.frame, question)
         setup = scorer.setup | explorer.setup("bag" if settings.bag else settings.motion)
         setup |= convert.setup_of(origin.setup)
+        setup = unless_steered(setup, origin.group, self._guide.used if self._guide else ())
         request = Predict.Request(
             episode=f"{origin.group or 'episode'}-{uuid.uuid4().hex[:8]}",
             question=question.text,
@@ -86,7 +89,10 @@ class ExplorerNode(EpisodicNode[ExplorerSettings]):
 
         result = Ask.Result(prediction=judge.prediction, reason=judge.prediction.reason)
         result.message = str(ending) if ending and ending.end.broken else ""
-        result.image.format, result.image.data = "jpeg", drawing.jpeg(explorer.best_view.color)
+        for step, image in explorer.supporting(judge.prediction.best_guess, judge.prediction.step):
+            result.views.append(CompressedImage(format="jpeg", data=image))
+            result.view_steps.append(step)
+        result.image = next(iter(result.views), result.image)
         if settings.mesh_out:
             try:
                 path = Path(settings.mesh_out, f"{request.episode}.ply").expanduser()

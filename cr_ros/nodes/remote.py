@@ -52,9 +52,16 @@ class RemoteScorer:
         response = self._call(request)
         if response.setup != self._setup:
             raise Interrupted(End.SCORER, "the scorer came back with another model or prompts")
-        step, local = convert.step_of(response.evidence), np.array(response.local_values)
-        probs = np.array(step.probs)
-        return Scores(probs, step.relevance, step.presence, local, response.global_value)
+        step = convert.step_of(response.evidence)
+        return Scores(
+            np.array(step.probs),
+            step.relevance,
+            step.presence,
+            np.array(response.local_values),
+            response.global_value,
+            np.reshape(response.whereabouts, (max(response.whereabouts_rows, 1), -1)),
+            response.about_room,
+        )
 
     def _call(self, request: Any, patience_s: float = 0) -> Any:
         response = self._waiter.call(self._client, request, self._timeout_s, patience_s)

@@ -46,3 +46,5 @@ class ScorerNode(BaseNode[ScorerSettings]):
         response.evidence = convert.to_step(step)
         response.local_values = scores.local_values.tolist()
         response.global_value = scores.global_value
+        response.whereabouts = scores.whereabouts.ravel().tolist()
+        response.whereabouts_rows, response.about_room = len(scores.whereabouts), scores.about_room

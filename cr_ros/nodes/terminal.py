@@ -63,14 +63,16 @@ def echo(namespace: str, once: bool) -> None:
         _spin(node, lambda: once and last.final)
 
 
-def ask(namespace: str, question: Question) -> None:
-    """Put a question to the explorer. Ctrl-C cancels it."""
+def ask(namespace: str, question: Question) -> Any:
+    """Put a question to the explorer, and give its result. Ctrl-C cancels it."""
     with _node(namespace) as node:
         client = ActionClient(node, Ask, "ask")
         if not _spin(node, client.server_is_ready, _FINDS_IN_S):
             raise UserError("no explorer is running; start one, as with `cr-ros launch eqa_sim`")
         goal = Ask.Goal(question=question.text, options=question.options)
-        _follow(node, client, goal, lambda step: print(text.step(step), flush=True), "the explorer")
+        return _follow(
+            node, client, goal, lambda step: print(text.step(step), flush=True), "the explorer"
+        )
 
 
 def play(namespace: str, seed: int, check: Callable[[], None]) -> None:
@@ -97,7 +99,7 @@ def play(namespace: str, seed: int, check: Callable[[], None]) -> None:
         _follow(node, client, Play.Goal(seed=seed, person=True), show, "the text bridge")
 
 
-def _follow(node: Any, client: Any, goal: Any, show: Callable[[Any], None], server: str) -> None:
+def _follow(node: Any, client: Any, goal: Any, show: Callable[[Any], None], server: str) -> Any:
     """Run an episode to its end, and print its result."""
     news: deque[Any] = deque()
 
@@ -124,6 +126,7 @@ def _follow(node: Any, client: Any, goal: Any, show: Callable[[Any], None], serv
     print(text.verdict(result))
     if result.reason.endswith("failure"):
         raise UserError(f"the episode broke: {result.reason}")
+    return result
 
 
 def diagnostics(namespace: str) -> list[tuple[str, bool, str]]:

@@ -52,4 +52,8 @@ def conclusion(message: Any) -> str:
 def verdict(result: Any) -> str:
     if not result.prediction.final:
         return printable(f"No answer ({result.reason}): {result.message}")
-    return f"{conclusion(result.prediction)}\n{printable(result.message)}".rstrip()
+    steps = ", ".join(map(str, getattr(result, "view_steps", ())))
+    support = steps and f"Supporting views: step {steps}"
+    return "\n".join(
+        filter(None, (conclusion(result.prediction), support, printable(result.message)))
+    )

@@ -8,6 +8,7 @@ from typing import Any
 from std_msgs.msg import String
 
 from cr_ros.action import Play
+from cr_ros.conformal.steering import unless_steered
 from cr_ros.conformal.views import Snapshot
 from cr_ros.episode import run_episode
 from cr_ros.msg import Utterance
@@ -67,7 +68,7 @@ class TextBridgeNode(EpisodicNode[BridgeSettings]):
             question=record.question,
             options=record.options,
             budget=record.budget,
-            setup=convert.to_json(record.setup or {}),
+            setup=convert.to_json(unless_steered(record.setup or {}, name, self._task.used)),
             group=record.group,
             kind=record.kind or "",
         )

@@ -72,13 +72,18 @@ def _run(command: list[str], cwd: str) -> None:
 
 
 @functools.cache
+def opened(archive: Path) -> zipfile.ZipFile:
+    """Kept open, since reading its directory takes longer than reading a model."""
+    return zipfile.ZipFile(archive)
+
+
+@functools.cache
 def models() -> dict[str, Model]:
     """Every model, under a key such as `scopia/bed1`."""
     found = {}
     for library, name in _LIBRARIES.items():
         archive = fetch() / name
-        with zipfile.ZipFile(archive) as opened:
-            text = opened.read("PluginFurnitureCatalog.properties").decode("latin-1")
+        text = opened(archive).read("PluginFurnitureCatalog.properties").decode("latin-1")
         fields = dict(re.findall(r"^([\w#]+)=(.*?)\s*$", text, re.MULTILINE))
         for n in re.findall(r"^id#(\d+)=", text, re.MULTILINE):
             depth, width, height = (

@@ -2,7 +2,6 @@
 
 import functools
 import tempfile
-import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -59,7 +58,8 @@ def model(key: str) -> list[Part]:
     """A catalogue model's opaque parts, in a unit box that stands on the origin and faces +x."""
     entry = catalogue.models()[key]
     directory = entry.member.rpartition("/")[0] + "/"
-    with zipfile.ZipFile(entry.archive) as archive, tempfile.TemporaryDirectory() as work:
+    archive = catalogue.opened(entry.archive)
+    with tempfile.TemporaryDirectory() as work:
         archive.extractall(work, [n for n in archive.namelist() if n.startswith(directory)])
         loaded = read(Path(work, entry.member))
     # The files are y-up and face +z.

@@ -19,9 +19,11 @@ from cr_ros.mapping.values import directions
 from cr_ros.models.scorer import Scores
 from cr_ros.question import Question
 from cr_ros.settings import AgentSettings
+from cr_ros.tasks import leads
 
 LIVE = "live"  # The `guide` that follows Offline Adaptation.
 _TRIES_PER_MOVE = 4
+_SUPPORTING_VIEWS = 3
 
 
 class Robot(Protocol):
@@ -60,7 +62,8 @@ class Explorer:
         self.frame = robot.look()
         self.next: planner.Plan | None = None
         self.trail = [np.array([self.frame.pose[:2]])]
-        self.best_view, self._best_support = self.frame, -1.0
+        self._leads = leads.Leads(self.planner) if settings.search == "closer" else None
+        self._views: list[bytes] = []
 
     def keep_within(self, area: Array | None) -> None:
         """`area` is a polygon in the robot's map."""
@@ -79,6 +82,8 @@ class Explorer:
             tilt = round(math.degrees(math.asin(mount[2, 2])))
             camera += f", {mount[2, 3]:.1f} m up, tilt {tilt} deg"
         policy = f"frontiers {planner.VERSION}, robot {body.radius_m} x {body.height_m} m"
+        if self._leads:
+            policy += f", closer {leads.VERSION}"
         if self.planner.area is not None:
             policy += f", within {self.planner.area.tolist()}"
         return {
@@ -97,24 +102,36 @@ class Explorer:
         self.next = None
         points, pixels = directions(self.planner.grid, frame)
         kept = self._guide.kept(self._question.options, self._steps) if self._guide else []
-        scores = self._scorer.score(frame.color, self._question, pixels, kept)
+        picture = self._leads.picture(frame) if self._leads else frame.color
+        if picture.shape != frame.color.shape:  # A crop says nothing of directions.
+            points, pixels = points[:0], pixels[:0]
+        scores = self._scorer.score(picture, self._question, pixels, kept)
         self.planner.values.paint(points, scores.local_values, scores.global_value)
-        # The runner-up's paper score: it peaks at the view that leaves one option.
-        support = scores.relevance * (1 - np.sort(scores.probs)[-2])
-        if support > self._best_support:
-            self.best_view, self._best_support = frame, support
+        relevance = self._leads.weigh(frame, scores) if self._leads else scores.relevance
+        self._views.append(drawing.jpeg(frame.color))
         x, y, yaw = (round(value, 3) for value in frame.pose)
-        step = Step(scores.probs.tolist(), scores.relevance, scores.presence, (x, y, yaw))
+        # A lead's relevance holds the presence, less what the map says against it.
+        presence = None if self._leads and scores.whereabouts.size else scores.presence
+        step = Step(scores.probs.tolist(), relevance, presence, (x, y, yaw))
         self._steps.append(step)
         return step
+
+    def supporting(self, option: str, last_step: int) -> list[tuple[int, bytes]]:
+        """The steps up to `last_step` that speak most for an option, best first, with JPEGs."""
+        if option not in self._question.options:
+            return []
+        index = self._question.options.index(option)
+        support = np.array([step.relevance * step.probs[index] for step in self._steps[:last_step]])
+        best = np.argsort(-support, kind="stable")[:_SUPPORTING_VIEWS].tolist()
+        return [(n + 1, self._views[n]) for n in best if support[n] >= support.max() / 2]
 
     def snapshot(self) -> Snapshot:
         """The latest view and the map, small enough to keep for every step."""
         picture = drawing.draw_map(self.planner, self.trail, self.frame, self.next)
-        return Snapshot(drawing.jpeg(self.frame.color), drawing.png(picture))
+        return Snapshot(self._views[-1], drawing.png(picture))
 
     def plan(self) -> bool:
-        self.next = self.planner.plan()
+        self.next = (self._leads or self.planner).plan()
         return self.next is not None
 
     def act(self) -> None:

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Collects the traces and profiles of question answering. What is already here is kept, so run it
+# again to resume, or name an empty FOLDER to start anew. Further arguments go to `collect`:
+#   benchmarks/eqa/collect.sh [FOLDER [--ray ADDRESS]]
+set -euo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+into=${1:-$root}
+more=("${@:2}")
+shipped=$into/config/traces/eqa_sim
+here=$into/benchmarks/eqa
+profile=$into/config/profiles/eqa_sim.json
+
+collect() { cr-ros collect eqa --out "$1.jsonl" --episodes "$2" --seed "$3" "${@:4}" "${more[@]}"; }
+
+collect "${shipped}_fitting" 100 120000
+collect "${shipped}_calibration" 200 130000
+collect "${shipped}_test" 150 210000
+collect "${shipped}_test_float32" 20 210000 --precision float32
+cr-ros calibrate "${shipped}_calibration.jsonl" --fit "${shipped}_fitting.jsonl" \
+  --other-precision "${shipped}_test_float32.jsonl" --out "$profile" --overwrite
+
+paper=(--prompts paper --directions letters --rotations 1 --search frontiers)
+[ -e "$here/paper.json" ] ||
+  collect "$here/paper_calibration" 100 130000 "${paper[@]}" --adapt "$here/paper.json"
+collect "$here/paper_test" 150 210000 "${paper[@]}" --until "$here/paper.json"
+
+# The guide is made from the fitting homes alone.
+cr-ros calibrate "${shipped}_fitting.jsonl" --score paper --out "$here/guide.json" --overwrite
+collect "$here/frontiers" 40 210000 --search frontiers
+collect "$here/guided" 40 210000 --guide "$here/guide.json"
