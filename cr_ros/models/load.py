@@ -121,6 +121,17 @@ def loading(name: str, kind: str) -> Iterator[None]:
         raise UserError(f"'{name}' does not load as {kind}: {_first_line(error)}") from error
 
 
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """Looking for garbage would take a fifth of the time that the imports do."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_uncollected()
 def load_llm(settings: ModelSettings, tuned: bool = True) -> Llm:
     if settings.server:
         from cr_ros.models.server import ServerLlm
@@ -132,6 +143,7 @@ def load_llm(settings: ModelSettings, tuned: bool = True) -> Llm:
     return language.load(source, tuned)
 
 
+@_uncollected()
 def load_vlm(name: str, device: str = "auto", precision: str = "auto", tuned: bool = True) -> Vlm:
     if prismatic_files.named(name):
         files = prismatic_files.gather(name)

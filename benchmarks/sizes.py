@@ -1,0 +1,167 @@
+"""Every command, node and library entry, at its usual size and at ten times that.
+
+Run it under scripts/isolated. The groups `robot` and `text` take some minutes each.
+"""
+
+import argparse
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from generators import camera, lines, write
+from tables import row
+
+from cr_ros import conformal
+from cr_ros.share import config_folder
+
+EPISODES, SEED = 300, 600_000
+PROGRAM = Path(sys.executable).with_name("cr-ros")
+
+
+def run(*words, typed=""):
+    """A command's seconds, and the peak memory of its largest process."""
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        pipes = {"stdin": subprocess.PIPE, "stdout": log, "stderr": log}
+        with subprocess.Popen([PROGRAM, *map(str, words)], text=True, **pipes) as process:
+            process.stdin.write(typed)
+            process.stdin.close()
+            _, status, usage = os.wait4(process.pid, 0)
+        log.seek(0)
+        assert status == 0, log.read()
+    return time.perf_counter() - started, usage.ru_maxrss / 1e6
+
+
+def command(name, size, words, typed=""):
+    """`words` makes the command for a size."""
+    found = [run(*words(n), typed=typed) for n in ([size, 10 * size] if size else [0])]
+    row(name, size or "", *(f"{seconds:.2f} s, {gb:.2f} GB" for seconds, gb in found))
+    return [seconds for seconds, _ in found]
+
+
+def synthetic(n, prefix):
+    rng = np.random.default_rng([SEED, n, ord(prefix)])
+    return write(Path(f"{prefix}{n}.jsonl"), lines(camera(n, rng, steps=30), prefix))
+
+
+def library():
+    found = {}
+    for n in (EPISODES, 10 * EPISODES):
+        calibration, test = (conformal.load(synthetic(n, prefix)) for prefix in "ct")
+        profile = conformal.calibrate(calibration)
+        for name, call in entries(n, calibration, test, profile).items():
+            times = []
+            for _ in range(5):
+                started = time.perf_counter()
+                call()
+                times.append(time.perf_counter() - started)
+            found.setdefault(name, []).append(f"{1000 * min(times):.1f} ms")
+    for name, cells in found.items():
+        row(f"`{name}`", EPISODES, *cells)
+
+
+def entries(n, calibration, test, profile):
+    def drift():
+        tester = conformal.DriftTest(profile.scores)
+        return [tester.update(score) for score in profile.rule.critical(test)]
+
+    return {
+        "load": lambda: conformal.load(f"c{n}.jsonl"),
+        "Episodes": lambda: conformal.Episodes(test.probs, test.answers),
+        "calibrate": lambda: conformal.calibrate(calibration),
+        "evaluate": lambda: conformal.evaluate(test, profile),
+        "Profile.predict": lambda: profile.predict(test),
+        "Profile.save, load": lambda: (profile.save("p"), conformal.Profile.load("p")),
+        "OfflineAdaptation": lambda: conformal.OfflineAdaptation(test[:50]).update(test[50:]),
+        "DriftTest": drift,
+    }
+
+
+def files():
+    for n in (EPISODES, 10 * EPISODES):
+        synthetic(n, "c"), synthetic(n, "t")
+    command("`--help`", 0, lambda _: ["--help"])
+    command("`calibrate`", EPISODES, lambda n: ["calibrate", f"c{n}.jsonl", "--out", n])
+    command("`evaluate`", EPISODES, lambda n: ["evaluate", f"t{n}.jsonl", "--profile", n])
+    command("`compare`", EPISODES, lambda n: ["compare", f"c{n}.jsonl"])
+    page = ("--out", "r.html", "--overwrite")
+    command("`report`", EPISODES, lambda n: ["report", f"t{n}.jsonl", "--profile", n, *page])
+    answer = ("--episode", "t7", "--answer", "option 1")
+    command("`label`", EPISODES, lambda n: ["label", f"t{n}.jsonl", *answer])
+    command("`export`", 0, lambda _: ["export", "--seed", SEED, "--out", "home.glb"])
+    command("`data`, once cached", 0, lambda _: ["data", "model"])
+    command("`doctor`", 0, lambda _: ["doctor"])
+
+
+@contextlib.contextmanager
+def running(*words):
+    with subprocess.Popen([PROGRAM, *map(str, words)], stdout=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+
+
+def nodes():
+    for n in (EPISODES, 10 * EPISODES):
+        trace = synthetic(n, "n")
+        with running("node", "conformal", "--ros-args", "-p", f"trace_out:={trace}"):
+            row("`node conformal` and `recalibrate`", n, f"{run('recalibrate')[0]:.2f} s")
+    with running("launch", "eqa_sim", f"seed:={SEED}", "budget:=3", "trace_out:=asked.jsonl"):
+        run("echo", "--once")
+        command("`echo`", 0, lambda _: ["echo", "--once"])
+        asking = ("ask", "What is in the corner?")
+        command(
+            "`ask`, 3 steps, by options",
+            2,
+            lambda n: [*asking, *map("--option={}".format, range(n))],
+        )
+
+
+def robot():
+    """Both take the same steps, so the difference in the nine further episodes is what ROS adds."""
+    until = ("--until", config_folder() / "profiles/eqa_sim.json", "--seed", SEED)
+    alone = command(
+        "`collect eqa`", 1, lambda n: ["collect", "eqa", *until, "--episodes", n, "--out", n]
+    )
+    on_ros = command(
+        "`launch eqa_sim`", 1, lambda n: ["launch", "eqa_sim", f"seed:={SEED}", f"episodes:={n}"]
+    )
+    print(f"ROS adds {np.diff(on_ros).item() / np.diff(alone).item() - 1:.1%} to an episode")
+    command("`demo`", 0, lambda _: ["demo", f"seed:={SEED}"])
+
+
+def text():
+    """MediQ's ten cases need `cr-ros data mediq`."""
+    for task, graph in (("20q", "twenty_questions"), ("mediq", "mediq")):
+        command(
+            f"`collect {task}`",
+            1,
+            lambda n, t=task: ["collect", t, "--episodes", n, "--out", f"{t}{n}"],
+        )
+        command(f"`launch {graph}`", 1, lambda n, g=graph: ["launch", g, f"episodes:={n}"])
+    playing = ("play", "20q", "seed:=1")
+    command("`play 20q`, by options", 26, lambda n: [*playing, f"options:={n}"], "no\n" * 20)
+    words = (config_folder() / "text/words_common.csv").read_text().splitlines(keepends=True)
+    for n in (10, 100):
+        Path(f"{n}.csv").write_text("".join(words[:1] + words[1 :: len(words) // n][:n]))
+    Path("bank.txt").write_text("Is it alive?\nCan you eat it?\nIs it heavy?\nIs it soft?\n")
+    fitting = ("fit", "--bank", "bank.txt")
+    command("`fit`, by words", 10, lambda n: [*fitting, "--words", f"{n}.csv", "--out", n])
+
+
+GROUPS = {group.__name__: group for group in (library, files, nodes, robot, text)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=GROUPS, help=", ".join(GROUPS))
+    row("", "Usual size", "At that size", "At ten times")
+    for name in parser.parse_args().groups:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            os.environ["XDG_STATE_HOME"] = folder
+            GROUPS[name]()
