@@ -15,7 +15,7 @@ from cr_ros.conformal import Episodes, OfflineAdaptation, Rule, calibrate, evalu
 from cr_ros.conformal.calibration import adapt
 from cr_ros.conformal.learned import FEATURES
 from cr_ros.conformal.rule import Replay
-from cr_ros.conformal.selective import GRID, tally
+from cr_ros.conformal.selective import GRID, Tally, tally, threshold
 from cr_ros.conformal.updaters import Aci, _integral_of_exp_square
 from cr_ros.errors import UserError
 
@@ -242,3 +242,14 @@ def test_evaluating_the_calibration_arrays_is_refused(score, rng):
     data = camera(60, rng)
     with pytest.raises(UserError, match="also used for calibration"):
         evaluate(data, calibrate(data, score=score))
+
+
+def test_selective_starts_before_a_lucky_pilots_best():
+    def counted(episodes, *pairs):
+        answered, right = np.zeros((2, len(GRID)), int)
+        answered[24 : 24 + len(pairs)], right[24 : 24 + len(pairs)] = np.transpose(pairs)
+        return Tally(answered.tolist(), right.tolist(), episodes)
+
+    pilot = counted(100, (10, 10), (25, 25), (35, 35), (50, 50))
+    counts = counted(200, (20, 20), (50, 50), (70, 69), (100, 93))
+    assert threshold(counts, pilot, 0.9, 0.05) == GRID[26]

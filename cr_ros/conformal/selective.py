@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from cr_ros.conformal.episodes import Episodes
-from cr_ros.conformal.quantiles import log_tails
+from cr_ros.conformal.quantiles import episodes_needed, log_tails
 from cr_ros.conformal.rule import Rule
 from cr_ros.geometry import Array
 
@@ -14,11 +14,12 @@ from cr_ros.geometry import Array
 GRID = (1 / (1 + np.exp(np.linspace(-9, 5, 71)))).round(8)
 
 
-class Tally(msgspec.Struct, frozen=True):
+class Tally(msgspec.Struct, frozen=True, omit_defaults=True):
     """At each threshold of the grid: the episodes answered, and those answered rightly."""
 
     answered: list[int]
     right: list[int]
+    episodes: int = 0  # 0 where it is not known.
 
     def p_values(self, accuracy: float) -> Array:
         tails = {n: log_tails(n, accuracy) for n in set(self.answered)}
@@ -43,7 +44,7 @@ def tally(episodes: Episodes, rule: Rule) -> Tally:
                 for edge in (start, replay.second)
             )
             counts += np.cumsum(opened - closed)[-2::-1]
-    return Tally(answered.tolist(), right.tolist())
+    return Tally(answered.tolist(), right.tolist(), len(episodes))
 
 
 def threshold(counts: Tally, pilot: Tally | None, accuracy: float, delta: float) -> float:
@@ -59,7 +60,11 @@ def threshold(counts: Tally, pilot: Tally | None, accuracy: float, delta: float)
         # Half an error is added, so that a flawless handful doesn't look best.
         n, k = np.array(pilot.answered), np.array(pilot.right)
         promise = (k - 0.5 - accuracy * n) / np.sqrt(np.maximum(n, 1))
-        shares[np.where(n > 0, promise, -np.inf).argmax()] += 2 * shares.sum()
+        # The pilot's best is often lucky, so start sooner if enough would be answered there.
+        enough = 1.5 * episodes_needed(accuracy, "selective", delta)
+        starts = n * counts.episodes > enough * pilot.episodes
+        starts[np.where(n > 0, promise, -np.inf).argmax()] = True
+        shares[starts.argmax()] += 2 * shares.sum()
     level, best, most = 0.0, math.inf, 0
     tests = zip(
         GRID, shares / shares.sum(), counts.p_values(accuracy), counts.answered, strict=True
