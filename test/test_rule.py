@@ -11,11 +11,19 @@ from hypothesis import strategies as st
 from peers import mapie_sets
 from scipy import special, stats
 
-from cr_ros.conformal import Episodes, OfflineAdaptation, Rule, calibrate, evaluate, quantiles
+from cr_ros.conformal import (
+    Episodes,
+    OfflineAdaptation,
+    Rule,
+    calibrate,
+    evaluate,
+    quantiles,
+    selective,
+)
 from cr_ros.conformal.calibration import adapt
 from cr_ros.conformal.learned import FEATURES
 from cr_ros.conformal.rule import Replay
-from cr_ros.conformal.selective import GRID, Tally, tally, threshold
+from cr_ros.conformal.selective import GRID, Tally, tally
 from cr_ros.conformal.updaters import Aci, _integral_of_exp_square
 from cr_ros.errors import UserError
 
@@ -252,4 +260,4 @@ def test_selective_starts_before_a_lucky_pilots_best():
 
     pilot = counted(100, (10, 10), (25, 25), (35, 35), (50, 50))
     counts = counted(200, (20, 20), (50, 50), (70, 69), (100, 93))
-    assert threshold(counts, pilot, 0.9, 0.05) == GRID[26]
+    assert selective.threshold(counts, pilot, 0.9, 0.05) == GRID[26]
