@@ -124,15 +124,11 @@ def nodes():
 
 
 def robot():
-    """Both take the same steps, so the difference in the nine further episodes is what ROS adds."""
     until = ("--until", config_folder() / "profiles/eqa_sim.json", "--seed", SEED)
-    alone = command(
-        "`collect eqa`", 1, lambda n: ["collect", "eqa", *until, "--episodes", n, "--out", n]
-    )
-    on_ros = command(
+    command("`collect eqa`", 1, lambda n: ["collect", "eqa", *until, "--episodes", n, "--out", n])
+    command(
         "`launch eqa_sim`", 1, lambda n: ["launch", "eqa_sim", f"seed:={SEED}", f"episodes:={n}"]
     )
-    print(f"ROS adds {np.diff(on_ros).item() / np.diff(alone).item() - 1:.1%} to an episode")
     command("`demo`", 0, lambda _: ["demo", f"seed:={SEED}"])
 
 

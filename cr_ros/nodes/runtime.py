@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -36,7 +37,8 @@ class BaseNode(Node, Generic[S]):
         self.finished = False
         self.failure: BaseException | None = None
         self._worker = ThreadPoolExecutor(1)
-        self._wake = self.create_guard_condition(lambda: None)
+        # In a group of its own: a callback that awaits the worker holds the default one.
+        self._wake = self.create_guard_condition(lambda: None, ReentrantCallbackGroup())
 
     def declare(self, group: type[G]) -> G:
         """Declare a group of settings as parameters, and read them."""
