@@ -102,15 +102,22 @@ def main(stack):
     steps = [(i, [p for p in ps if not p.text.endswith("image?")]) for i, ps in recorder.asked]
     assert all((len(images), len(prompts)) == (2, 4) for images, prompts in steps)
     runs = {name: [] for name in models}
-    for step in [steps[-1], *steps]:  # The first warms up.
+    for name, model in models.items():
+        if not name.startswith("llama.cpp"):  # It warms itself up, and takes a minute a step.
+            model.probabilities(steps[-1][0], steps[-1][1][:1])
+    for step in steps:
         for name, model in models.items():
-            runs[name].append(timed(model.probabilities, *step))
-    seconds = {name: np.mean([s for _, s in found[1:]]) for name, found in runs.items()}
-    probs = {name: np.concatenate([np.concatenate(p) for p, _ in r]) for name, r in runs.items()}
-    for name in models:
-        speed = seconds["plain float32"] / seconds[name]
-        change = abs(probs[name] - probs["plain float32"]).max()
-        print(f"{name:26}{seconds[name]:6.2f} s {speed:5.1f}x  largest change in p {change:.3f}")
+            if step is steps[0] or not name.startswith("llama.cpp"):
+                answers, seconds = timed(model.probabilities, *step)
+                runs[name].append((np.concatenate(answers), seconds))
+    plain, plain_s = zip(*runs["plain float32"], strict=True)
+    for name, found in runs.items():
+        probs, seconds = zip(*found, strict=True)
+        change = abs(np.subtract(probs, plain[: len(probs)])).max()
+        print(
+            f"{name:26}{np.mean(seconds):6.2f} s {np.mean(plain_s) / np.mean(seconds):5.1f}x  "
+            f"largest change in p {change:.3f}"
+        )
     default = [timed(Scorer(tuned).score, *case)[1] for case in views]
     print(f"the default step: {np.mean(default):.2f} s, and {max(default):.2f} at the most")
     work, peak = flops(tuned, steps[0]), peak_flops(getattr(torch, tuned.precision))

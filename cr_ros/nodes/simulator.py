@@ -21,6 +21,7 @@ from cr_ros.srv import Reset, Vouch
 
 _OPTICAL = "camera_optical_frame"
 _IDLE_PERIOD_S = 0.2
+_EAGER_PERIOD_S, _EAGER_TICKS = 0.02, 10  # After a reset, when a question is about to come.
 _STRIDE = 8  # Cells between the poses that are published on the way.
 
 
@@ -41,7 +42,7 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
         self.create_publisher(TFMessage, "/tf_static", LATCHED).publish(
             TFMessage(transforms=[mount])
         )
-        self._driving = 0
+        self._driving = self._eager = 0
         self._timer = self.create_timer(_IDLE_PERIOD_S, self._tick)
         self.create_service(Reset, "reset", self._reset)
         self.create_service(Vouch, "vouch", self._vouch)
@@ -55,7 +56,12 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
         if self.settings.ask:
             threading.Thread(target=self.guard(Quiz(self).run), daemon=True).start()
 
+    def _pace(self, eager: int) -> None:
+        self._eager = eager
+        self._timer.timer_period_ns = round(1e9 * (_EAGER_PERIOD_S if eager else _IDLE_PERIOD_S))
+
     async def _tick(self) -> None:
+        self._pace(max(self._eager - 1, 0))
         if not self._driving:
             await self.off_thread(self._capture)
 
@@ -112,11 +118,14 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
             self.sim = simulator.Simulator(request.seed, self.settings)
 
         await self.off_thread(reset)
+        self._pace(_EAGER_TICKS)
+        self._timer.reset()
         if task := self.sim.place.task:
             response.question, response.options = task.question.text, task.question.options
         return response
 
     async def _vouch(self, request: Any, response: Any) -> Any:
+        self._pace(0)
         question = (request.question, tuple(request.options))
         origin = await self.off_thread(lambda: self.sim.vouch(request.checksum, *question))
         if origin:
