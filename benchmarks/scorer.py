@@ -113,7 +113,7 @@ def main(stack):
     plain, plain_s = zip(*runs["plain float32"], strict=True)
     for name, found in runs.items():
         probs, seconds = zip(*found, strict=True)
-        change = abs(np.subtract(probs, plain[: len(probs)])).max()
+        change = abs(np.concatenate(probs) - np.concatenate(plain[: len(probs)])).max()
         print(
             f"{name:26}{np.mean(seconds):6.2f} s {np.mean(plain_s) / np.mean(seconds):5.1f}x  "
             f"largest change in p {change:.3f}"

@@ -164,10 +164,12 @@ def test_the_papers_parameters_are_all_settings():
 def test_a_guided_robot_puts_the_set_in_its_prompts(cli, monkeypatch):
     from cr_ros.models.tuned import TunedVlm
 
-    texts, logits = [], TunedVlm.logits
-    monkeypatch.setattr(
-        TunedVlm, "logits", lambda s, i, new: texts.extend(p.text for p in new) or logits(s, i, new)
-    )
+    def overheard(self, images, prompts, word):
+        texts.extend(prompt.text for prompt in prompts)
+        return run(self, images, prompts, word)
+
+    texts, run = [], TunedVlm._run
+    monkeypatch.setattr(TunedVlm, "_run", overheard)
     Path("p.yaml").write_text(f"/**:\n  ros__parameters: {{model: {TINY}, budget: 9}}")
     words = ("collect", "eqa", "--params-file", "p.yaml", "--budget", 2, "--directions", "letters")
     adapt = ("--guide", "live", "--adapt", "p.json", "--coverage", 0.5)
