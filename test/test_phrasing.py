@@ -57,6 +57,9 @@ def test_the_forms_that_are_asked_plainly(question, first, subject, about_room):
         ("How many cups are on the desk?", "12", "3"),
         ("Is the lamp on?", "yes", "no", "can't tell"),
         ("Is the sofa next to the door or not?", "by the window", "by the door"),
+        ("Is the sofa or the bed red?", "sofa", "bed"),
+        ("Is the pillow on the sofa or the bed?", "the sofa", "the bed"),
+        ("Is the pillow on the sofa or bed?", "sofa", "bed"),
         ("¿De qué color es el sofá?", "rojo", "azul"),
     ],
 )

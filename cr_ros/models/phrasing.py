@@ -99,8 +99,10 @@ def direct(question: Question, rotations: int) -> Phrasing:
                 return Phrasing(subject, [*prompts, any_], _if_any)
         return Phrasing(subject, prompts, _agreement)
     if subject:
-        either = all(re.search(rf"\b{re.escape(option)}\b", text.casefold()) for option in options)
-        if (either and match(r"is (?:the|my|our) .* or ")) or match(r"wh(?:at|ich) colou?r is "):
+        state = rf"(?!(?:the|an?|my|our) )(?:{'|'.join(map(re.escape, options))})"
+        listed = rf"(?:{state},? ){{{len(options) - 1}}}or {state} ?\??$"
+        either = match(rf"is (?:the|my|our) .* (?<!\bthe )(?<!\ba ){listed}")
+        if either or match(r"wh(?:at|ich) colou?r is "):
             claims = [Prompt(0, f"Is the {subject} {option}?", YES_NO) for option in options]
             return Phrasing(subject, claims, _likeliest)
         if match(r"what is on ") and all(option.startswith(("a ", "an ")) for option in options):
