@@ -8,7 +8,8 @@ import pytest
 
 from cr_ros.conformal.records import End
 from cr_ros.episode import run_episode
-from cr_ros.mapping import closeups
+from cr_ros.geometry import Pose
+from cr_ros.mapping import areas, closeups
 from cr_ros.models.scorer import Scores
 from cr_ros.question import Question
 from cr_ros.settings import AgentSettings
@@ -85,3 +86,19 @@ def test_a_sighting_does_not_draw_the_robot_out_of_its_area():
 
     steps = play(20_600, "sofa", area=square)[0]
     assert np.abs(np.array([step.pose[:2] for step in steps]) - steps[0].pose[:2]).max() <= 1
+
+
+@pytest.mark.parametrize("seed", [20_600, 20_602, 20_603])  # These start facing open floor.
+@pytest.mark.parametrize("outside_m", [-0.05, 0.05, 0.6])
+def test_a_robot_left_outside_its_area_goes_back_in(seed, outside_m):
+    """As a jump in the pose, or Nav2's tolerance, can leave it."""
+    sim = Simulator(seed)
+    question, settings = Question("Which?", ("a", "b")), AgentSettings()
+    explorer = Explorer(sim, Knowing(sim, "sofa", about_room=True), question, settings)
+    edge = sim.pose.moved(outside_m)
+    corners = [edge.moved(0, turn=math.pi / 2).moved(side) for side in (-9, 9)]
+    corners += [Pose(x, y, edge.yaw).moved(9) for x, y, _ in corners[::-1]]
+    explorer.planner.area = area = np.array(corners)[:, :2]
+    steps, ending = run_episode(explorer, lambda *_: True, 4)
+    assert ending.end == End.BUDGET
+    assert all(areas.holds(area, Pose(*step.pose)) for step in steps[1:])

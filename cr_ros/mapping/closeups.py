@@ -109,10 +109,10 @@ def crop(grid: Grid, frame: Frame, point: Array) -> Array:
     return frame.color[v : v + side, u : u + side].copy()
 
 
-def front(grid: Grid, point: Array) -> Array:
+def front(grid: Grid, point: Array, its_room: Array) -> Array:
     """The mean direction from a point to the open floor round it. Shorter where it stands free."""
     xs, ys = grid.around(point.tolist(), 1.5)
-    open_floor = (grid["state"][xs, ys] == FREE) & room(grid, point)[xs, ys]
+    open_floor = (grid["state"][xs, ys] == FREE) & its_room[xs, ys]
     spots = grid.centres(np.add(np.argwhere(open_floor), (xs.start, ys.start)))
     offsets = spots[in_sight(grid, spots, point)] - point
     directions = offsets / np.maximum(np.linalg.norm(offsets, axis=1, keepdims=True), CELL_M)
@@ -130,10 +130,11 @@ def in_sight(grid: Grid, spots: Array, point: Array, own_m: float = 0.3) -> Arra
 
 def merits(grid: Grid, spots: Array, point: Array, earlier: Sequence[Pose]) -> Array:
     """How good a look at the point each spot gives: near, from the front, and from a new side."""
-    offsets = spots - point
+    offsets, its_room = spots - point, room(grid, point)
     range_m = np.maximum(np.linalg.norm(offsets, axis=1), 1e-6)
-    merit = 1.5 * offsets @ front(grid, point) / range_m - 2 * np.abs(range_m - _STAND_OFF_M)
-    merit += 2 * room(grid, point)[tuple(grid.cells(spots).T)]
+    merit = 1.5 * offsets @ front(grid, point, its_room) / range_m
+    merit -= 2 * np.abs(range_m - _STAND_OFF_M)
+    merit += 2 * its_room[tuple(grid.cells(spots).T)]
     fit = (range_m > _NEAREST_M) & (range_m < _FURTHEST_M)
     for pose in earlier:
         apart_m = np.linalg.norm(spots - pose[:2], axis=1)

@@ -19,6 +19,7 @@ from cr_ros.paths import flood, route
 VERSION = 1
 
 _STEP_M = 3.0
+_DETOUR_M = 1.0  # How much longer than the shortest a way back into the area may be.
 _LEAST_GAIN_M2 = 0.3
 # The search widens only while it finds nothing good, so a step costs the same in any size of map.
 _HORIZONS = ((9.0, 1.0), (27.0, 0.3), (LARGEST_SIDE_M * 4.0, 0.0))
@@ -88,11 +89,15 @@ class Planner:
         return self._along(path + reach.corner, math.atan2(dy, dx), point[None])
 
     def turn(self, yaw: float) -> Plan | None:
-        """Turn on the spot, unless a goal here was refused."""
-        here = self.grid.cells(self._pose[:2])
-        if self.grid["refused"][tuple(here)]:
+        """Turn on the spot, if a goal may lie here."""
+        if not self._may_stay():
             return None
+        here = self.grid.cells(self._pose[:2])
         return self._along(here[None], math.remainder(yaw, math.tau), np.zeros((0, 2)))
+
+    def _may_stay(self) -> bool:
+        inside = self.area is None or areas.holds(self.area, self._pose.seen_from(self.correction))
+        return inside and not self.grid["refused"][tuple(self.grid.cells(self._pose[:2]))]
 
     def _to_closeup(self, reach: _Reach, point: Array, earlier: Sequence[Pose]) -> Array | None:
         cells = np.argwhere(reach.steps < np.inf)
@@ -129,12 +134,14 @@ class Planner:
         passable = self._passable(window, here)
         if hoped is not None:
             passable |= hoped
-        if self.area is not None:
-            passable &= areas.cells(self.area, self.correction, grid, window)
-        distance, previous = flood(passable, here, horizon_m / CELL_M)
         may_stand = (state == FREE) & (grid["passable"][window] if hoped is None else hoped)
         may_stand &= ~grid["refused"][window]
-        may_stand[here] = not grid["refused"][window][here]
+        if self.area is not None:
+            inside = areas.cells(self.area, self.correction, grid, window)
+            passable &= inside | _way_back(passable, here, inside)
+            may_stand &= inside
+        may_stand[here] = self._may_stay()
+        distance, previous = flood(passable, here, horizon_m / CELL_M)
         steps = np.where(may_stand, distance * np.float32(CELL_M / _STEP_M), np.float32(np.inf))
         return _Reach(window, corner, here, passable, may_stand, steps, distance, previous)
 
@@ -189,6 +196,14 @@ class Planner:
         headings = math.atan2(dy, dx) + np.arange(12) * math.pi / 6
         gains = [round(frontiers.gain(outlook, i, j, yaw, *self._view), 1) for yaw in headings]
         return math.remainder(headings[np.argmax(gains)], math.tau)
+
+
+def _way_back(passable: Array, here: tuple[int, int], inside: Array) -> Array:
+    """The cells to cross where a corrected pose, or the navigator, has left the robot outside."""
+    if inside[here]:
+        return inside
+    distance, _ = flood(passable, here, math.inf)
+    return np.asarray(distance <= distance[inside].min(initial=np.inf) + _DETOUR_M / CELL_M)
 
 
 def _nearest(cells: Array, distance: Array) -> Array:

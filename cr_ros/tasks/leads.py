@@ -119,7 +119,8 @@ class Leads:
     def _look_at(self, lead: _Lead) -> Plan | None:
         if not self._turning(lead):
             return self._planner.approach(lead.point, lead.stands)
-        x, y = closeups.front(self._planner.grid, lead.point)
+        grid = self._planner.grid
+        x, y = closeups.front(grid, lead.point, closeups.room(grid, lead.point))
         return self._planner.turn(math.atan2(y, x) + _TURNS[lead.turns])
 
     def _sight(self, frame: Frame, whereabouts: Array, odds: float) -> _Lead | None:
