@@ -1,9 +1,11 @@
 """The scorer, with the real default model."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 
 from cr_ros.errors import UserError
 from cr_ros.models import layers
@@ -65,6 +67,21 @@ def test_the_tuned_path_gives_what_plain_transformers_gives(vlm, views, monkeypa
     check(load_vlm(MODEL, precision="float32"), 0.01)
     monkeypatch.setattr(layers, "_on_onednn", lambda _: False)  # The operators that a GPU runs.
     check(load_vlm(MODEL, precision="float32"), 0.01)
+
+
+def test_two_images_seen_side_by_side_give_what_each_gives_alone(vlm, views):
+    prompts = [Prompt(n, "Is there a sofa?", ("Yes", "No")) for n in (1, 0)]
+    images, before = views[:2], torch.get_num_threads()
+    alone = [vlm.probabilities(images, [prompt])[0] for prompt in prompts]
+    torch.set_num_threads(2)
+    try:
+        assert np.array(vlm.probabilities(images, prompts)) == pytest.approx(
+            np.array(alone), abs=0.02
+        )
+        with ThreadPoolExecutor(1) as later:
+            assert later.submit(torch.get_num_threads).result() == 2
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_the_subject_is_placed_by_attention_or_else_by_strips(vlm, views):

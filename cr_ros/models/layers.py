@@ -54,9 +54,16 @@ def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         return mixed[0].transpose(0, 1).flatten(1)
     # Twice as fast as torch's CPU kernel: oneDNN multiplies, and a head's scores stay in the cache.
     # Centring the keys leaves the softmax as it is, and the scores small enough for bf16.
-    q, k = (q * q.shape[-1] ** -0.5).contiguous(), (k - k.mean(1, keepdim=True)).contiguous()
-    heads = zip(q, k, v.mT.contiguous(), strict=True)
-    return torch.cat([_product(_product(a, b).softmax(-1), c) for a, b, c in heads], dim=1)
+    q = torch.mul(q, q.shape[-1] ** -0.5, out=q.new_empty(q.shape))
+    k = torch.sub(k, k.mean(1, keepdim=True), out=k.new_empty(k.shape))
+    return torch.cat([_mix(*head) for head in zip(q, k, v.contiguous(), strict=True)], dim=1)
+
+
+def _mix(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    # In float32, `@` goes to MKL, which is slow on AMD's processors.
+    product = _product if q.dtype == torch.float32 else functional.linear
+    scores = product(q, k)
+    return product(torch.softmax(scores, -1, out=scores), v.T)
 
 
 class EncoderLayer:
@@ -113,11 +120,12 @@ class DecoderLayer:
         mixed = functional.scaled_dot_product_attention(
             q[:, :, rows], k, v, mask[rows], enable_gqa=True
         )
+        x = x[rows] + self._out(mixed[0].transpose(0, 1).flatten(1))
+        gate, up = self._gate_up(self._norms[1](x)).chunk(2, dim=-1)
+        x += self._down(functional.silu(gate).mul_(up))
+        if not len(watched):
+            return x, mask[watched]
         grouped = (
             torch.unflatten(q[0, :, watched], 0, (self._key_heads, -1)) * self._head_size**-0.5
         )
-        attention = (grouped @ k[0, :, None].mT + mask[watched]).softmax(-1).mean((0, 1))
-        x = x[rows] + self._out(mixed[0].transpose(0, 1).flatten(1))
-        gate, up = self._gate_up(self._norms[1](x)).chunk(2, dim=-1)
-        x += self._down(functional.silu(gate) * up)
-        return x, attention
+        return x, (grouped @ k[0, :, None].mT + mask[watched]).softmax(-1).mean((0, 1))

@@ -28,11 +28,11 @@ def _preprocess(image: Array, settings: Any) -> Tensor:
     """The processor's two Lanczos resizes, in a fifth of its time. The model notices any other."""
     longest, tile = settings.size["longest_edge"], settings.max_image_size["longest_edge"]
     large = [max(longest * side // max(image.shape[:2]), 1) for side in image.shape[:2]]
-    x = torch.tensor(image).permute(2, 0, 1)[None]
+    x = torch.tensor(image).permute(2, 0, 1)[None].contiguous()
     for size in ([side + side % 2 for side in large], [tile, tile]):
         x = functional.interpolate(x, size, mode="lanczos", antialias=True)
     mean, std = (torch.tensor(v).view(3, 1, 1) for v in (settings.image_mean, settings.image_std))
-    return (x[0].contiguous() * float(settings.rescale_factor) - mean) / std
+    return (x[0] * float(settings.rescale_factor) - mean) / std
 
 
 def _block(layer: Any) -> EncoderLayer:

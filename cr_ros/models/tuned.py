@@ -6,6 +6,7 @@ taken from the head.
 
 import functools
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -93,8 +94,10 @@ class TunedVlm:
             mask[block] = False
 
         x = self._embed[[key[0] for key in tree.keys]].float()
-        for index, nodes in slots.items():
-            x[nodes] = self._see(images[index]).float()
+        for nodes, seen in zip(
+            slots.values(), self._see_all([images[n] for n in slots]), strict=True
+        ):
+            x[nodes] = seen.float()
         indices = (self._tensor(rows).long() for rows in (tree.positions, ends, watched))
         states, attention = self._read(x, self._tensor(mask), *indices)
         logits = [
@@ -102,6 +105,16 @@ class TunedVlm:
             for tokens, state in zip(choices, states, strict=True)
         ]
         return logits, attention[:, slots[prompts[word[0]].image] if word else []]
+
+    def _see_all(self, images: Sequence[Array]) -> list[Tensor]:
+        """Two images get half of the cores each, which then wait less for one another."""
+        threads = torch.get_num_threads()
+        if len(images) != 2 or threads % 2 or self._device.type != "cpu":
+            return list(map(self._see, images))
+        try:
+            return list(_halves(threads).map(torch.inference_mode()(self._see), images))
+        finally:
+            torch.set_num_threads(threads)  # Threads that start later take the last count set.
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, device=self._device)
@@ -124,6 +137,11 @@ class TunedVlm:
             x, share = layer(x, (cos, sin), mask, rows, watched)
             attention += share
         return self._norm(x), attention / len(self._decoder)
+
+
+@functools.cache
+def _halves(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(2, initializer=torch.set_num_threads, initargs=(threads // 2,))
 
 
 def _softmax(logits: Sequence[Tensor]) -> list[Array]:
