@@ -6,6 +6,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text)
 
 
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
 class UserError(Exception):
     """Bad input or a missing part. Commands and nodes print it on one line, with no traceback."""
 

@@ -14,19 +14,24 @@ from rclpy.serialization import serialize_message
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 from std_msgs.msg import Header
+from test_leads import Knowing
 
 from cr_ros import cameras, graphs
 from cr_ros.cli.launch import ros_arguments
+from cr_ros.episode import run_episode
 from cr_ros.errors import UserError
 from cr_ros.mapping.floor import FloorMap
 from cr_ros.mapping.planner import Planner
 from cr_ros.nodes import convert
 from cr_ros.nodes.camera import Camera
 from cr_ros.nodes.waiting import Waiter
+from cr_ros.question import Question
 from cr_ros.sensing.bags import Bag
 from cr_ros.sensing.poses import Poses
 from cr_ros.sensing.rig import NAMES, Rig
-from cr_ros.settings import CameraSettings, TopicSettings
+from cr_ros.settings import AgentSettings, CameraSettings, TopicSettings
+from cr_ros.sim.simulator import Simulator
+from cr_ros.tasks.eqa import Explorer
 from cr_ros.transforms import TransformBuffer
 
 DRIVERS = [
@@ -159,6 +164,26 @@ def test_with_noise_and_any_mount_it_explores_and_touches_nothing(seed, height_m
         driven_m += math.dist(bench.world.pose[:2], plan.goal[:2])
         bench.world.pose = plan.goal
     assert driven_m > 8
+
+
+@pytest.mark.parametrize("seed", [20_600, 20_601, 20_602])
+def test_with_noise_it_looks_closely_and_touches_nothing(seed):
+    class Noisy(Simulator):
+        def look(self):
+            bench.world.pose = self.pose
+            return bench.rig.frame(bench.messages())
+
+        def go(self, goal):
+            if math.dist(goal[:2], explorer.frame.pose[:2]) == 0:  # A turn on the spot.
+                goal = self.pose._replace(yaw=goal.yaw)
+            assert super().go(goal)
+            return True
+
+    bench, sim = Bench(seed=seed, noisy=True, width=480), Noisy(seed)
+    scorer = Knowing(sim, "dresser")
+    explorer = Explorer(sim, scorer, Question("Which?", ("a", "b")), AgentSettings())
+    steps, _ = run_episode(explorer, lambda *_: True, 30)
+    assert any(step.relevance > 0.9 for step in steps)
 
 
 def test_a_camera_that_jitters_is_at_rest_and_one_that_turns_is_not():

@@ -50,6 +50,21 @@ def test_the_forms_that_are_asked_plainly(question, first, subject, about_room):
 
 
 @pytest.mark.parametrize(
+    ("text", "thing"),
+    [
+        ("What colour is the cushion on the sofa?", "cushion on the sofa"),
+        ("What colour is the cushion on the sofa in the living room?", "cushion on the sofa"),
+        ("What colour is the sofa in the living room?", "sofa"),
+        ("What colour is the sofa? Look closely.", "sofa"),
+        ("Is the mug by the sink red or blue?", "mug by the sink"),
+        ("Is the mug in the kitchen red or blue?", "mug"),
+    ],
+)
+def test_a_claim_keeps_what_tells_the_thing_from_its_like(text, thing):
+    assert ask(text, "red", "blue").prompts[0].text == f"Is the {thing} red?"
+
+
+@pytest.mark.parametrize(
     "question",
     [
         ("Where is the towel?", "on the bed", "in the bathroom"),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cr_ros.errors import UserError
+from cr_ros.errors import UserError, first_line
 from cr_ros.models import prismatic_files
 from cr_ros.models.llm import Llm
 from cr_ros.models.vlm import Vlm
@@ -44,12 +44,8 @@ def locate(name: str) -> Path:
     except Exception as error:
         raise UserError(
             f"unknown model '{name}': not a folder, and the Hugging Face hub did not give it "
-            f"({_first_line(error)})"
+            f"({first_line(error)})"
         ) from error
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
 
 
 def _revision(folder: Path) -> str:
@@ -118,7 +114,7 @@ def loading(name: str, kind: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, ImportError) as error:
-        raise UserError(f"'{name}' does not load as {kind}: {_first_line(error)}") from error
+        raise UserError(f"'{name}' does not load as {kind}: {first_line(error)}") from error
 
 
 @contextlib.contextmanager

@@ -32,6 +32,8 @@ SUBJECTS = (
     rf"\b(?:an?|any|many) {_PHRASE}",
 )
 _ROOM = r"(?:[\w'-]+ ){0,2}(?:\w*room|kitchen|office|study|hall(?:way)?|garage|basement|pantry)"
+# A close view shows what a thing is on or beside, but seldom its room.
+_DESCRIBED = rf"(?:the|my|our) ([\w' -]+?)(?: in the {_ROOM})?"
 _COMMON_ROOMS = ("living room", "kitchen", "bedroom", "bathroom")
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _NUMERALS = {str(n): word for n, word in enumerate(_NUMBERS)} | {"none": "zero"}
@@ -101,9 +103,10 @@ def direct(question: Question, rotations: int) -> Phrasing:
     if subject:
         state = rf"(?!(?:the|an?|my|our) )(?:{'|'.join(map(re.escape, options))})"
         listed = rf"(?:{state},? ){{{len(options) - 1}}}or {state} ?\??$"
-        either = match(rf"is (?:the|my|our) .* (?<!\bthe )(?<!\ba ){listed}")
-        if either or match(r"wh(?:at|ich) colou?r is "):
-            claims = [Prompt(0, f"Is the {subject} {option}?", YES_NO) for option in options]
+        either = match(rf"is {_DESCRIBED} (?<!\bthe )(?<!\ba ){listed}")
+        if found := either or match(rf"wh(?:at|ich) colou?r is (?:{_DESCRIBED} ?\??$)?"):
+            thing = found[1] or subject
+            claims = [Prompt(0, f"Is the {thing} {option}?", YES_NO) for option in options]
             return Phrasing(subject, claims, _likeliest)
         if match(r"what is on ") and all(option.startswith(("a ", "an ")) for option in options):
             claims = [Prompt(0, f"Is there {option} in the image?", YES_NO) for option in options]

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from cr_ros.errors import UserError
+from cr_ros.errors import UserError, first_line
 
 NAME = "prism-dinosiglip+7b"
 _CHECKPOINT = "checkpoints/latest-checkpoint.pt"
@@ -90,7 +90,7 @@ def _download(repository: str, file: str, place: str) -> Path:
     try:
         return Path(hf_hub_download(repository, file))
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         gated = isinstance(error, errors.GatedRepoError) or repository == _LLAMA
         access = "It is gated: accept its licence on its page, and run `hf auth login`. " * gated
         raise UserError(

@@ -37,6 +37,7 @@ class Collector:
         self._check(seeds, Terms())
         if until is None:
             return self._run(seeds, Terms())
+        self._setup = self._setup or self._crew.setup(seeds[0], Terms())
         if until.mismatches(self._setup):
             difference = setups.explain(self._setup, until.setup)
             raise UserError(f"the profile of --until is for another setup: {difference}")
@@ -74,7 +75,8 @@ class Collector:
 
     def _check(self, seeds: Sequence[int], terms: Terms) -> None:
         self._crew.names(seeds)
-        self._setup = self._crew.setup(seeds[0], terms)
+        if self._done:
+            self._setup = self._crew.setup(seeds[0], terms)
         for other in self._done.values():
             self._refuse_other_setup(other, str(self._out))
 
@@ -93,6 +95,7 @@ class Collector:
                 yield self._done[name]
                 continue
             record, snapshots = next(played)
+            self._setup = self._setup or record.setup
             self._refuse_other_setup(record, name)  # The machines of a cluster may differ.
             for step, snapshot in enumerate(snapshots, 1):
                 Views(self._out, name).save(step, snapshot)
