@@ -1,10 +1,13 @@
 """The same episodes on ROS and in one process. Run it under scripts/isolated."""
 
 import argparse
+import functools
 import os
 import sys
 import time
 from pathlib import Path
+
+import numpy as np
 
 from cr_ros import graphs
 from cr_ros.action import Ask
@@ -36,25 +39,41 @@ def on_ros(seeds):
         ros.close()
 
 
-def alone(seeds):
+def alone(player, seeds):
     profile = Profile.load(config_folder() / "profiles/eqa_sim.json")
-    player = Player(Homes(ScorerSettings(), AgentSettings(), WorldSettings()))
     for played in player.play(seeds, Terms(stop=(profile.rule, profile.threshold()))):
         yield time.perf_counter(), len(played.record.steps)
 
 
+def timed(episodes):
+    """Seconds and steps, after a first episode that warms up."""
+    ends, steps = zip(*episodes, strict=True)
+    return ends[-1] - ends[0], sum(steps[1:])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--homes", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--homes", type=int, default=3, help="in each round")
     parser.add_argument("--seed", type=int, default=600_001)
     args = parser.parse_args()
     os.environ.update(graphs.environment())
-    seeds = range(args.seed, args.seed + args.homes + 1)  # The first warms up.
-    (ends, steps), (other_ends, others) = (zip(*way(seeds), strict=True) for way in (on_ros, alone))
-    assert steps == others
-    ros_s, alone_s = ends[-1] - ends[0], other_ends[-1] - other_ends[0]
-    print(f"{sum(steps[1:])} steps: {ros_s:.1f} s on ROS, and {alone_s:.1f} s without")
-    print(f"ROS adds {ros_s / alone_s - 1:.1%}")
+    player = Player(Homes(ScorerSettings(), AgentSettings(), WorldSettings()))
+    ways, rounds = {"ros": on_ros, "alone": functools.partial(alone, player)}, []
+    for n in range(args.rounds):
+        seeds = [
+            args.seed - 1,
+            *range(args.seed + n * args.homes, args.seed + (n + 1) * args.homes),
+        ]
+        # They take turns to go first, since a machine's speed drifts.
+        found = {name: timed(ways[name](seeds)) for name in sorted(ways, reverse=n % 2 == 0)}
+        (ros_s, steps), (alone_s, others) = found["ros"], found["alone"]
+        assert steps == others
+        print(f"{steps} steps: {ros_s:.1f} s on ROS, and {alone_s:.1f} s without", flush=True)
+        rounds.append((ros_s, alone_s))
+    ros_s, alone_s = np.transpose(rounds)
+    low, high = np.percentile(ros_s / alone_s - 1, (0, 100))
+    print(f"ROS adds {ros_s.sum() / alone_s.sum() - 1:.1%}; by round, {low:.1%} to {high:.1%}")
 
 
 if __name__ == "__main__":
