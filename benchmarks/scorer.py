@@ -59,18 +59,23 @@ def peak_flops(dtype):
 
 
 def flops(model, step):
-    """Of the products that the tuned path makes."""
-    total, product = 0, layers._product
+    """Of the products that the tuned path makes, less those of the decoder's attention."""
+    counts = []
 
-    def counting(x, weight, *rest):
-        nonlocal total
-        y = product(x, weight, *rest)
-        total += 2 * x.numel() * y.shape[-1]
-        return y
+    def counting(product):
+        def counted(x, weight, *rest):
+            y = product(x, weight, *rest)
+            counts.append(2 * x.numel() * y.shape[-1])
+            return y
 
-    with mock.patch.object(layers, "_product", counting):
+        return counted
+
+    with (
+        mock.patch.object(layers, "_product", counting(layers._product)),
+        mock.patch.object(layers.functional, "linear", counting(layers.functional.linear)),
+    ):
         model.probabilities(*step)
-    return total
+    return sum(counts)
 
 
 def main(stack):

@@ -11,6 +11,7 @@ from cr_ros.errors import UserError
 from cr_ros.models import layers
 from cr_ros.models.load import load_vlm
 from cr_ros.models.scorer import Scorer, lettered
+from cr_ros.models.tree import TokenTree
 from cr_ros.models.vlm import Prompt
 from cr_ros.question import Question, typed_question
 from cr_ros.settings import ScorerSettings
@@ -82,6 +83,19 @@ def test_two_images_seen_side_by_side_give_what_each_gives_alone(vlm, views):
             assert later.submit(torch.get_num_threads).result() == 2
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("length", [1, 256, 257, 700])
+def test_the_blocks_of_a_mask_hold_all_that_it_allows(length):
+    rng, tree = np.random.default_rng(length), TokenTree()
+    while len(tree.keys) < length:
+        tree.add(rng.integers(2, size=rng.integers(1, 120)).tolist())
+    mask = torch.where(torch.tensor(tree.mask()[:length, :length]), 0.0, -torch.inf)
+    rebuilt = torch.full_like(mask, -torch.inf)
+    for rows, columns, part in (blocks := layers.cover(mask)):
+        rebuilt[rows, columns] = part
+    assert torch.equal(rebuilt, mask)
+    assert [n for block in blocks for n in range(length)[block.rows]] == list(range(length))
 
 
 def test_the_subject_is_placed_by_attention_or_else_by_strips(vlm, views):

@@ -2,11 +2,13 @@
 
 import platform
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+_SHORT, _BLOCK = 256, 64  # In tokens.
 
 
 def _on_onednn(x: Tensor) -> bool:
@@ -86,6 +88,26 @@ class EncoderLayer:
         return x
 
 
+class Block(NamedTuple):
+    """A part of an attention mask."""
+
+    rows: Tensor | slice
+    columns: Tensor | slice
+    mask: Tensor
+
+
+def cover(mask: Tensor) -> list[Block]:
+    """Blocks for all rows. A long mask is mostly shut, and they leave out much of that."""
+    if len(mask) <= _SHORT or not mask.is_cpu:
+        return [Block(slice(None), slice(None), mask)]
+    blocks = []
+    for start in range(0, len(mask), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        (columns,) = torch.where((mask[rows] == 0).any(0))
+        blocks.append(Block(rows, columns, mask[rows, columns]))
+    return blocks
+
+
 class DecoderLayer:
     """A Llama block under any attention mask."""
 
@@ -104,10 +126,10 @@ class DecoderLayer:
         x: Tensor,
         rotation: tuple[Tensor, Tensor],
         mask: Tensor,
-        rows: Tensor | slice,
+        blocks: Sequence[Block],
         watched: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        """The new states of `rows`, and the attention of the `watched` ones, over all heads.
+        """The new states of the blocks' rows, and the mean attention of the `watched` ones.
 
         `rotation` is the cosine and the signed sine of RoPE.
         """
@@ -117,10 +139,14 @@ class DecoderLayer:
         qk, v = qkv.split_with_sizes([self._heads + self._key_heads, self._key_heads], dim=1)
         qk = torch.addcmul(qk * rotation[0], qk.roll(self._head_size // 2, -1), rotation[1])
         q, k = qk.split_with_sizes([self._heads, self._key_heads], dim=1)
-        mixed = functional.scaled_dot_product_attention(
-            q[:, :, rows], k, v, mask[rows], enable_gqa=True
-        )
-        x = x[rows] + self._out(mixed[0].transpose(0, 1).flatten(1))
+        mixed = [
+            functional.scaled_dot_product_attention(
+                q[:, :, rows], k[:, :, columns], v[:, :, columns], part, enable_gqa=True
+            )[0].transpose(0, 1)
+            for rows, columns, part in blocks
+        ]
+        x = torch.cat([x[block.rows] for block in blocks])
+        x += self._out(torch.cat(mixed).flatten(1))
         gate, up = self._gate_up(self._norms[1](x)).chunk(2, dim=-1)
         x += self._down(functional.silu(gate).mul_(up))
         if not len(watched):

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array
-from cr_ros.models.layers import DecoderLayer
+from cr_ros.models.layers import Block, DecoderLayer, cover
 from cr_ros.models.tree import TokenTree
 from cr_ros.models.vlm import Prompt
 
@@ -132,9 +132,10 @@ class TunedVlm:
         sin[..., : sin.shape[-1] // 2] *= -1
         mask = torch.where(allowed, 0.0, -torch.inf)
         attention = x.new_zeros(len(watched), len(x))
+        every, last = cover(mask), [Block(ends, slice(None), mask[ends])]
         for layer in self._decoder:
-            rows = ends if layer is self._decoder[-1] else slice(None)
-            x, share = layer(x, (cos, sin), mask, rows, watched)
+            blocks = last if layer is self._decoder[-1] else every
+            x, share = layer(x, (cos, sin), mask, blocks, watched)
             attention += share
         return self._norm(x), attention / len(self._decoder)
 
