@@ -21,6 +21,7 @@ from cr_ros.srv import Reset, Vouch
 
 _OPTICAL = "camera_optical_frame"
 _IDLE_PERIOD_S = 0.2
+_SCORING_PERIOD_S = 1.0  # A view has just been taken, and copies of it would only slow the scorer.
 _EAGER_PERIOD_S, _EAGER_TICKS = 0.02, 10  # After a reset, when a question is about to come.
 _STRIDE = 8  # Cells between the poses that are published on the way.
 
@@ -56,9 +57,9 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
         if self.settings.ask:
             threading.Thread(target=self.guard(Quiz(self).run), daemon=True).start()
 
-    def _pace(self, eager: int) -> None:
+    def _pace(self, eager: int, period_s: float = _IDLE_PERIOD_S) -> None:
         self._eager = eager
-        self._timer.timer_period_ns = round(1e9 * (_EAGER_PERIOD_S if eager else _IDLE_PERIOD_S))
+        self._timer.timer_period_ns = round(1e9 * (_EAGER_PERIOD_S if eager else period_s))
 
     async def _tick(self) -> None:
         self._pace(max(self._eager - 1, 0))
@@ -88,6 +89,7 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
             handle.abort()
         else:
             handle.succeed()
+        self._pace(0, _SCORING_PERIOD_S)
         self.in_background(self._capture)
         return NavigateToPose.Result(error_code=int(bool(problem)), error_msg=problem)
 
@@ -98,7 +100,7 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
         route = self.sim.floor.route(self.sim.pose, convert.pose_of(goal))
         if route is None:
             return "the goal is unreachable"
-        poses: list[Pose] = route[::-_STRIDE][::-1]
+        poses: list[Pose] = route[::-_STRIDE][::-1] if self.settings.speed_mps else route[-1:]
         for index, pose in enumerate(poses, 1):
             if handle.is_cancel_requested or self.finished:
                 return "stopped on the way"
@@ -125,7 +127,8 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
         return response
 
     async def _vouch(self, request: Any, response: Any) -> Any:
-        self._pace(0)
+        self._pace(0, _SCORING_PERIOD_S)
+        self._timer.reset()
         question = (request.question, tuple(request.options))
         origin = await self.off_thread(lambda: self.sim.vouch(request.checksum, *question))
         if origin:
