@@ -143,10 +143,12 @@ def _for_camera(graph: Graph, given: Mapping[str, str]) -> Graph:
 
 
 def environment(discovery: str = "auto") -> dict[str, str]:
-    """Discovery on this machine and room for images, unless the user has said otherwise."""
+    """What the nodes run best under, unless the user has said otherwise."""
     wanted = {
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "FASTRTPS_DEFAULT_PROFILES_FILE": str(config_folder() / "fastdds.xml"),
+        # In an arena of its own, a worker thread gives its memory back after every step.
+        "MALLOC_ARENA_MAX": "1",
     }
     wanted = {key: os.environ.get(key, value) for key, value in wanted.items()}
     if discovery != "auto":

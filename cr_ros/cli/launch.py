@@ -62,7 +62,7 @@ def supervise(name: str, arguments: Mapping[str, str]) -> int | None:
                     if status < 0:
                         raise UserError(f"the {process.node} node died of signal {-status}")
                     return status
-            time.sleep(0.05)
+            time.sleep(0.2)
     return None
 
 
