@@ -100,7 +100,7 @@ class SimulatorNode(BaseNode[SimulatorSettings]):
         route = self.sim.floor.route(self.sim.pose, convert.pose_of(goal))
         if route is None:
             return "the goal is unreachable"
-        poses: list[Pose] = route[::-_STRIDE][::-1] if self.settings.speed_mps else route[-1:]
+        poses: list[Pose] = route[::-_STRIDE][::-1]
         for index, pose in enumerate(poses, 1):
             if handle.is_cancel_requested or self.finished:
                 return "stopped on the way"
