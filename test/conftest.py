@@ -1,3 +1,5 @@
+import ctypes
+import gc
 import itertools
 import os
 from pathlib import Path
@@ -45,6 +47,14 @@ def private_cache(tmp_path, monkeypatch):
 def private_state(tmp_path, monkeypatch, private_cache):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def memory_returned():
+    """Or a worker would sit on gigabytes from the models of earlier files."""
+    yield
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 @pytest.fixture

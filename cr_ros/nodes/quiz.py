@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.action import ActionClient
-
 from cr_ros.action import Ask, Play
 from cr_ros.conformal.records import End
 from cr_ros.errors import UserError, printable
 from cr_ros.nodes import text
+from cr_ros.nodes.actions import SharedActionClient
 from cr_ros.nodes.episodic import failed
 from cr_ros.nodes.waiting import Waiter
 from cr_ros.question import typed_question
@@ -23,7 +22,7 @@ class _Series:
 
     def __init__(self, node: Any, action: Any, name: str, server: str) -> None:
         self._node, self._waiter, self._server = node, Waiter(), server
-        self._client = ActionClient(node, action, name)
+        self._client = SharedActionClient(node, action, name)
         self._label = node.create_client(Label, "label")
         self._needs: dict[str, Callable[[], bool]] = {
             server: self._client.server_is_ready,

@@ -8,7 +8,6 @@ from typing import Any
 from action_msgs.msg import GoalStatus
 from geometry_msgs.msg import PoseStamped
 from nav2_msgs.action import NavigateToPose
-from rclpy.action import ActionClient
 from rclpy.node import Node
 from std_msgs.msg import Header
 
@@ -16,6 +15,7 @@ from cr_ros.conformal.records import End
 from cr_ros.episode import Interrupted
 from cr_ros.geometry import Frame, Pose
 from cr_ros.nodes import convert
+from cr_ros.nodes.actions import SharedActionClient
 from cr_ros.nodes.camera import Camera
 from cr_ros.nodes.runtime import LATCHED
 from cr_ros.nodes.waiting import Waiter
@@ -33,7 +33,7 @@ class RosRobot:
         self._goals = node.create_publisher(PoseStamped, "~/goal", LATCHED)
         self._navigator = None
         if settings.motion == "nav2":
-            self._navigator = ActionClient(node, NavigateToPose, "navigate_to_pose")
+            self._navigator = SharedActionClient(node, NavigateToPose, "navigate_to_pose")
 
     def look(self) -> Frame:
         return self.camera.look()
