@@ -32,6 +32,24 @@ def show(name, episodes, profile, coverage=None):
     row(name, len(episodes), *figures[:3], share(hits), *figures[3:])
 
 
+def gains(episodes, profile):
+    """For each home: whether it is answered rightly, and the share of its budget that is left."""
+    outcomes = profile.predict(episodes)
+    return right(episodes, outcomes), 1 - outcomes.steps / episodes.budget
+
+
+def compare(ours, theirs):
+    """Ratios, with intervals from resampling the homes."""
+    count = len(ours[0])
+    assert list(ours[0].ids) == list(theirs[0].ids)
+    draws = np.random.default_rng(0).integers(count, size=(10_000, count))
+    for name, a, b in zip(
+        ("Right, of all", "Efficiency"), gains(*ours), gains(*theirs), strict=True
+    ):
+        low, high = np.percentile(a[draws].mean(1) / b[draws].mean(1), (2.5, 97.5))
+        print(f"{name}: {a.mean() / b.mean():.2f} times the paper's ({low:.2f} to {high:.2f})")
+
+
 def whole(path, episodes):
     """A trace, if it has been collected to its end."""
     have = len(path.read_text().splitlines()) if path.exists() else 0
@@ -55,7 +73,9 @@ def main():
     show("Target 0.8", test, profile, 0.8)
     show("`selective`", test, calibrate(calibration, guarantee="selective", fitting=fitting))
     if whole(here / "paper_calibration.jsonl", 100) and whole(here / "paper_test.jsonl", 150):
-        show("The paper's", load(here / "paper_test.jsonl"), Profile.load(here / "paper.json"))
+        baseline = load(here / "paper_test.jsonl"), Profile.load(here / "paper.json")
+        show("The paper's", *baseline)
+        compare((test, profile), baseline)
 
     head("Question")
     for kind in sorted(set(test.kinds)):

@@ -175,6 +175,7 @@ def test_guided_reasoning_puts_the_set_in_the_prompt_and_adapts_live(collect, mo
 
     # The profile holds for the agent that it guides itself, and for no other guide.
     profile = Profile.load("p.json")
+    assert " 8 episodes " in profile.summary()[0]
     (own,) = collect(*guided, "--guide", "p.json", "--seed", 50, episodes=1, out="own.jsonl")
     (other,) = collect(*guided, "--seed", 50, episodes=1, out="other.jsonl")
     assert (profile.mismatches(own.setup), profile.mismatches(other.setup)) == ([], ["guidance"])

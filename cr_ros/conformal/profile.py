@@ -101,9 +101,11 @@ class Profile(msgspec.Struct, kw_only=True, omit_defaults=True, dict=True, eq=Fa
 
     def summary(self) -> list[str]:
         score = "learned" if self.rule.weights else "paper"
+        # Adaptation keeps the scores of its warm start alone.
+        count = max(len(self.scores), len(self.ids) if self.method == "adaptive" else 0)
         return [
             f"Profile {self.id}: {self.method}, {score} score, {self.rule.sets} sets, "
-            f"{len(self.scores)} episodes of up to {self.budget} steps, "
+            f"{count} episodes of up to {self.budget} steps, "
             f"threshold {self.threshold():.4f}.",
             f"Guarantee ({self.guarantee}): {self.promise()}.",
             *(f"Note: {note}." for note in self.notes),
