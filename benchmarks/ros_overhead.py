@@ -55,7 +55,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--homes", type=int, default=3, help="in each round")
-    parser.add_argument("--seed", type=int, default=300_001)
+    parser.add_argument("--seed", type=int, default=600_001)
     args = parser.parse_args()
     os.environ.update(graphs.environment())
     player = Player(Homes(ScorerSettings(), AgentSettings(), WorldSettings()))
