@@ -46,9 +46,9 @@ def alone(player, seeds):
 
 
 def timed(episodes):
-    """Seconds and steps, after a first episode that warms up."""
+    """Seconds and each episode's steps, after a first episode that warms up."""
     ends, steps = zip(*episodes, strict=True)
-    return ends[-1] - ends[0], sum(steps[1:])
+    return ends[-1] - ends[0], steps[1:]
 
 
 def main():
@@ -69,10 +69,10 @@ def main():
         found = {name: timed(ways[name](seeds)) for name in sorted(ways, reverse=n % 2 == 0)}
         (ros_s, steps), (alone_s, others) = found["ros"], found["alone"]
         assert steps == others
-        print(f"{steps} steps: {ros_s:.1f} s on ROS, and {alone_s:.1f} s without", flush=True)
+        print(f"{sum(steps)} steps: {ros_s:.1f} s on ROS, and {alone_s:.1f} s without", flush=True)
         rounds.append((ros_s, alone_s))
     ros_s, alone_s = np.transpose(rounds)
-    low, high = np.percentile(ros_s / alone_s - 1, (0, 100))
+    low, high = min(added := ros_s / alone_s - 1), max(added)
     print(f"ROS adds {ros_s.sum() / alone_s.sum() - 1:.1%}; by round, {low:.1%} to {high:.1%}")
 
 

@@ -41,7 +41,6 @@ def command(name, size, words, typed=""):
     """`words` makes the command for a size."""
     found = [run(*words(n), typed=typed) for n in ([size, 10 * size] if size else [0])]
     row(name, size or "", *(f"{seconds:.2f} s, {gb:.2f} GB" for seconds, gb in found))
-    return [seconds for seconds, _ in found]
 
 
 def synthetic(n, prefix):
