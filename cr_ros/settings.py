@@ -48,7 +48,7 @@ class ModelSettings(Settings):
     precision: str = _setting(
         "auto",
         "auto is int8 on an x86 processor, else bfloat16 where the hardware has it",
-        *("auto", "int8", "bfloat16", "float32"),
+        *("auto", "int8", "int7", "bfloat16", "float32"),
     )
     server: str = _setting(
         "", "run `model` on an OpenAI-compatible server, such as http://localhost:8080/v1"
@@ -71,7 +71,9 @@ class ScorerSettings(EmbedderSettings, ModelSettings):
         "a transformers VLM: NAME or NAME@REVISION on the hub, or a folder",
     )
     precision: str = _setting(
-        "auto", "auto is bfloat16 where the hardware has it", "auto", "bfloat16", "float32"
+        "auto",
+        "auto is int7 on an x86 processor, else bfloat16 where the hardware has it",
+        *("auto", "int7", "bfloat16", "float32"),
     )
     prompts: str = _setting(
         "direct", "direct understands the question first; paper does not", "direct", "paper"

@@ -16,7 +16,7 @@ PRIVATE = {
     "mkldnn": ("_linear_pointwise", "_reorder_linear_weight"),
     "onednn": ("qlinear_pointwise", "qlinear_prepack"),
 }
-PROBES = (layers.onednn_works, int8.onednn_works, int8._saturates, lanczos.torch_works)
+PROBES = (layers.onednn_works, int8.onednn_works, int8.saturates, lanczos.torch_works)
 
 
 def forget_probes():

@@ -117,6 +117,7 @@ class Query(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Interpreter(Protocol):
-    setup: str  # All that its queries depend on.
+    setup: str  # All that its queries depend on, but for the precision.
+    precision: str
 
     def __call__(self, question: Question, /) -> Query: ...

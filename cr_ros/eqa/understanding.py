@@ -54,7 +54,8 @@ class ModelInterpreter:
         # The session keeps the examples, so that no question waits for them to be read.
         self._write([""], 1)
         wording = digest(_TASK, _LIKELIEST, self._examples, vocabulary.tables())
-        self.setup = f"{llm.name} {llm.revision} {llm.precision}, {wording}"
+        self.setup = f"{llm.name} {llm.revision}, {wording}"
+        self.precision = llm.precision
 
     def __call__(self, question: Question) -> Query:
         text = " ".join(question.text.split())

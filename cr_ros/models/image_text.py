@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array
-from cr_ros.models.fast.layers import Linear
+from cr_ros.models.fast.layers import Arithmetic, Linear
 from cr_ros.models.fast.smolvlm import encoder_block
 from cr_ros.models.load import find, loading
 
@@ -24,9 +24,10 @@ class Siglip:
     """An `ImageText`."""
 
     def __init__(self, name: str, device: str, precision: str) -> None:
-        source = find(name, device, precision)
+        source = find(name, device, precision, integer="int7")
         self.identity = f"{source.name} {source.revision}"
-        like = torch.empty(0, dtype=getattr(torch, source.precision), device=source.device)
+        self.precision = source.precision
+        arithmetic = Arithmetic(source.device, source.precision)
         with loading(name, "an image-text model"):
             if transformers.AutoConfig.from_pretrained(source.folder).model_type != "siglip":
                 raise UserError(f"'{name}' is not a SigLIP model of a fixed image size")
@@ -34,27 +35,29 @@ class Siglip:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(source.folder)
         self._scale = float(model.logit_scale.detach().exp())
         self._bias = float(model.logit_bias.detach())
-        self._take_vision(model.vision_model, like)
-        self._take_text(model.text_model, like)
+        self._take_vision(model.vision_model, arithmetic)
+        self._take_text(model.text_model, arithmetic)
         self._caption = functools.lru_cache(_CAPTIONS_KEPT)(self._read)
         self._latest = (np.zeros(0), np.zeros(0))  # An image, and its embedding.
         del model
         gc.collect()
 
-    def _take_vision(self, vision: Any, like: Tensor) -> None:
+    def _take_vision(self, vision: Any, arithmetic: Arithmetic) -> None:
+        like = arithmetic.like
         self._side = vision.config.image_size
         self._patch = vision.config.patch_size
         self._patches = Linear(vision.embeddings.patch_embedding.to(like))
         self._image_positions = _copied(vision.embeddings.position_embedding.weight, like).float()
-        self._image_layers = [encoder_block(layer.to(like)) for layer in vision.encoder.layers]
+        self._image_layers = [encoder_block(layer, arithmetic) for layer in vision.encoder.layers]
         self._image_norm = vision.post_layernorm.to(like).float()
         self._pool = vision.head.to(like).float()
 
-    def _take_text(self, text: Any, like: Tensor) -> None:
+    def _take_text(self, text: Any, arithmetic: Arithmetic) -> None:
+        like = arithmetic.like
         # Few of its rows are ever read, so it stays in the checkpoint's memory map.
         self._words = text.embeddings.token_embedding.weight.detach()
         self._text_positions = _copied(text.embeddings.position_embedding.weight, like).float()
-        self._text_layers = [encoder_block(layer.to(like)) for layer in text.encoder.layers]
+        self._text_layers = [encoder_block(layer, arithmetic) for layer in text.encoder.layers]
         self._text_norm = text.final_layer_norm.to(like).float()
         self._text_head = text.head.to(like).float()
 

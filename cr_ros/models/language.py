@@ -12,7 +12,7 @@ from cr_ros.models import transformers_llm
 from cr_ros.models.chat import LocalLlm
 from cr_ros.models.fast import llm_runner
 from cr_ros.models.fast.int8 import Int8Linear
-from cr_ros.models.fast.layers import Linear
+from cr_ros.models.fast.layers import Arithmetic, Product
 from cr_ros.models.load import Source, loading
 
 
@@ -21,22 +21,22 @@ class _Prepacked(torch.nn.Module):
         super().__init__()
         self.weight = None  # T5 looks for the attribute.
         self._width = layer.out_features
-        self._product: Int8Linear | Linear
+        self._product: Product
         if precision == "int8":
             self._product = Int8Linear(layer)
         else:
-            self._product = Linear(_copy(layer, precision))
+            self._product = Arithmetic("cpu", precision).linear(_unshared(layer))
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, -2)
         y = self._product(rows).float() if len(rows) else rows.new_empty(0)
-        return y.view(*x.shape[:-1], self._width)
+        return y.reshape(*x.shape[:-1], self._width)
 
 
-def _copy(layer: torch.nn.Linear, precision: str) -> torch.nn.Linear:
+def _unshared(layer: torch.nn.Linear) -> torch.nn.Linear:
     """The head may share its weights with the embeddings, which must stay as they are."""
     layer.weight = torch.nn.Parameter(layer.weight.data)
-    return layer.to(getattr(torch, precision))
+    return layer
 
 
 def _prepack(module: torch.nn.Module, precision: str) -> None:
@@ -55,7 +55,7 @@ def load(source: Source, tuned: bool = True) -> LocalLlm:
         if not (seq2seq or tokenizer.chat_template):
             raise UserError(f"'{source.name}' has no chat template; use its Instruct version")
         kind = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
-        prepack = source.device == "cpu" and (tuned or source.precision == "int8")
+        prepack = source.device == "cpu" and (tuned or source.precision.startswith("int"))
         dtype = "auto" if prepack else source.precision
         model: Any = kind.from_pretrained(source.folder, dtype=dtype)
     if prepack:

@@ -76,28 +76,32 @@ class Source(NamedTuple):
     precision: str
 
 
-def find(name: str, device: str = "auto", precision: str = "auto", int8: bool = False) -> Source:
-    """`int8` says whether that precision is on offer for this kind of model."""
+def find(name: str, device: str = "auto", precision: str = "auto", integer: str = "") -> Source:
     folder = locate(name)
-    device, precision = placement(device, precision, int8)
+    device, precision = placement(device, precision, integer)
     return Source(name.partition("@")[0], folder, _revision(folder), device, precision)
 
 
-def placement(device: str, precision: str, int8: bool = False) -> tuple[str, str]:
-    """The device and the precision, with `auto` decided."""
+def placement(device: str, precision: str, integer: str = "") -> tuple[str, str]:
+    """The device and the precision, with `auto` decided.
+
+    `integer` is what `auto` means on an x86 processor, if the model can run in integers at all.
+    """
     import torch
 
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     if device == "cuda" and not torch.cuda.is_available():
         raise UserError("device 'cuda' was asked for, but torch finds no GPU")
-    int8 = int8 and device == "cpu" and _processor_has("avx2")
-    if precision == "int8" and not int8:
-        raise UserError("int8 is for language models on an x86 processor with AVX2")
+    has_integers = device == "cpu" and _processor_has("avx2")
+    if precision.startswith("int") and not has_integers:
+        raise UserError(f"{precision} needs an x86 processor with AVX2, and device 'cpu'")
+    if precision.startswith("int") and not integer:
+        raise UserError(f"of the vision-language models, only SmolVLM's kind runs in {precision}")
     if precision != "auto":
         return device, precision
-    if int8:
-        return device, "int8"
+    if integer and has_integers:
+        return device, integer
     if device == "cuda":
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
@@ -137,12 +141,12 @@ def _without_garbage_collection() -> Iterator[None]:
 
 
 @_without_garbage_collection()
-def load_llm(settings: ModelSettings, tuned: bool = True) -> Llm:
+def load_llm(settings: ModelSettings, tuned: bool = True, integer: str = "int8") -> Llm:
     if settings.server:
         from cr_ros.models.server import ServerLlm
 
         return ServerLlm(settings)
-    source = find(settings.model, settings.device, settings.precision, int8=True)
+    source = find(settings.model, settings.device, settings.precision, integer)
     from cr_ros.models import language
 
     return language.load(source, tuned)
@@ -172,27 +176,24 @@ def _load_prismatic(name: str, device: str, precision: str) -> Vlm:
 
 
 def _load_transformers_vlm(name: str, device: str, precision: str, tuned: bool) -> Vlm:
-    source = find(name, device, precision)
-    import torch
+    folder = locate(name)
     import transformers
 
     from cr_ros.models.fast import smolvlm
     from cr_ros.models.transformers_vlm import PlainVlm
 
-    folder = source.folder
-    like = torch.empty(0, dtype=getattr(torch, source.precision), device=source.device)
     with loading(name, "a vision-language model"):
         # One tile per image: SmolVLM's default of 13 takes 13 times as long.
         processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
-        tuned = tuned and smolvlm.supports(
-            transformers.AutoConfig.from_pretrained(folder), processor
-        )
+        config = transformers.AutoConfig.from_pretrained(folder)
+        tuned = tuned and smolvlm.supports(config, processor)
+        source = find(name, device, precision, "int7" if tuned else "")
         model = transformers.AutoModelForImageTextToText.from_pretrained(
-            folder, dtype="auto" if tuned else like.dtype
+            folder, dtype="auto" if tuned else source.precision
         )
     if not tuned:
         return PlainVlm(model.to(source.device), processor, source.name, source.revision)
-    vlm = smolvlm.SmolVlm(model, processor, source.name, source.revision, like)
+    vlm = smolvlm.SmolVlm(model, processor, source)
     del model
     gc.collect()  # The model has reference cycles, and holds the checkpoint in memory.
     return vlm

@@ -66,5 +66,7 @@ class Embedder(Protocol):
 class ImageText(Embedder, Protocol):
     """A model that compares images with captions."""
 
+    precision: str
+
     def odds(self, embedding: Array, captions: Sequence[str]) -> Array:
         """The log-odds that each caption is the embedded image's."""

@@ -54,6 +54,8 @@ class DirectScorer:
         self.setup["prompts"] = f"direct {direct.VERSION}, {self.setup['prompts']}, {located}"
         self.setup["interpreter"] = interpreter.setup
         self.setup["image_text"] = image_text.identity
+        precisions = {vlm.precision, image_text.precision, interpreter.precision}
+        self.setup["precision"] = " and ".join(sorted(precisions))
 
     def for_question(self, question: Question) -> Perception:
         """Understand a question, once for all of its views."""
@@ -94,4 +96,5 @@ def load_interpreter(settings: ScorerSettings) -> Interpreter:
     if settings.server and not settings.interpreter:
         return ModelInterpreter(load_llm(settings))
     name = settings.interpreter or LOCAL_INTERPRETER
-    return ModelInterpreter(load_llm(ModelSettings(model=name, device=settings.device)))
+    own = ModelSettings(model=name, device=settings.device, precision=settings.precision)
+    return ModelInterpreter(load_llm(own, integer="int7"))

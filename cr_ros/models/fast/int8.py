@@ -57,12 +57,12 @@ def _quantise(x: Tensor, zero: int) -> tuple[Tensor, Tensor]:
     return rounded, scales
 
 
-def _pack(rounded: Tensor, scales: Tensor) -> tuple[Tensor, ...]:
+def pack(rounded: Tensor, scales: Tensor) -> tuple[Tensor, ...]:
     packed = torch.ops.onednn.qlinear_prepack(rounded.view(torch.int8), None)
     return packed, scales, torch.zeros(len(scales), dtype=torch.long)
 
 
-def _product(x: Tensor, zero: int, weight: tuple[Tensor, ...]) -> Tensor:
+def product(x: Tensor, zero: int, weight: tuple[Tensor, ...]) -> Tensor:
     y: Tensor = torch.ops.onednn.qlinear_pointwise(
         x, 1.0, zero, *weight, None, 1.0, 0, torch.float32, "none", [], ""
     )
@@ -70,25 +70,25 @@ def _product(x: Tensor, zero: int, weight: tuple[Tensor, ...]) -> Tensor:
 
 
 @functools.cache
-def _saturates() -> bool:
+def saturates() -> bool:
     """Without VNNI, the processor adds pairs of products in 16 bits."""
     x = torch.full((64, 64), 255, dtype=torch.uint8)
     weight = torch.full((64, 64), 127, dtype=torch.uint8)
-    return bool((_product(x, 0, _pack(weight, torch.ones(64))) != 64 * 255 * 127).any())
+    return bool((product(x, 0, pack(weight, torch.ones(64))) != 64 * 255 * 127).any())
 
 
 class _OnednnProduct:
     """Of rounded rows and rounded weights, by torch's private operators."""
 
     def __init__(self, rounded: Tensor, scales: Tensor) -> None:
-        self._weight = _pack(rounded, scales)
+        self._weight = pack(rounded, scales)
 
     def __call__(self, rounded: Tensor) -> Tensor:
-        if not _saturates():
-            return _product(rounded, _ZERO, self._weight)
+        if not saturates():
+            return product(rounded, _ZERO, self._weight)
         # Seven bits fit, so the last goes by itself.
-        y = _product(rounded & 1, 0, self._weight)
-        return y.add_(_product(rounded >> 1, _ZERO // 2, self._weight), alpha=2)
+        y = product(rounded & 1, 0, self._weight)
+        return y.add_(product(rounded >> 1, _ZERO // 2, self._weight), alpha=2)
 
 
 class _PublicProduct:

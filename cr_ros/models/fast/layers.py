@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cr_ros.models.fast import probing
+from cr_ros.models.fast import int7, probing
 
 _SHORT_MASK_ROWS = 256
 _BLOCK_ROWS = 64
+
+type Product = Callable[[Tensor], Tensor]
 
 
 def _on_onednn(x: Tensor) -> bool:
@@ -54,6 +56,16 @@ def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: str = 
     return y
 
 
+def _taken_from(layers: Sequence[Any]) -> tuple[Tensor, Tensor | None]:
+    """The weights and the biases of layers that have the same input."""
+    weight = torch.cat([layer.weight.detach().flatten(1) for layer in layers])
+    biased = layers[0].bias is not None
+    bias = torch.cat([layer.bias.detach() for layer in layers]) if biased else None
+    for layer in layers:
+        del layer.weight  # Or the model would be held twice.
+    return weight, bias
+
+
 class Linear:
     """Several `nn.Linear`s on the same input as one product, with an activation fused in.
 
@@ -61,17 +73,13 @@ class Linear:
     """
 
     def __init__(self, *layers: Any, gelu: str = "") -> None:
-        weight = torch.cat([layer.weight.detach().flatten(1) for layer in layers])
-        biased = layers[0].bias is not None
-        self._bias = torch.cat([layer.bias.detach() for layer in layers]) if biased else None
+        weight, bias = _taken_from(layers)
         self._dtype = weight.dtype
         self._gelu = gelu
         self._packed = _on_onednn(weight)
         self._wide = _multiplied_as(weight.dtype) if self._packed else weight.dtype
         self._weight = _pack(weight.to(self._wide)) if self._packed else weight
-        self._bias = None if self._bias is None else self._bias.to(self._wide)
-        for layer in layers:
-            del layer.weight  # Or the model would be held twice.
+        self._bias = None if bias is None else bias.to(self._wide)
 
     def __call__(self, x: Tensor) -> Tensor:
         x = x.to(self._dtype)
@@ -79,6 +87,28 @@ class Linear:
             return _product(x.to(self._wide), self._weight, self._bias, self._gelu).to(x.dtype)
         y = functional.linear(x, self._weight, self._bias)
         return functional.gelu(y, approximate=self._gelu) if self._gelu else y
+
+
+class Arithmetic(NamedTuple):
+    """Where layers are to compute, and in what."""
+
+    device: str
+    precision: str
+
+    @property
+    def like(self) -> Tensor:
+        """It has the device and the type for whatever is not in integers."""
+        dtype = torch.float32 if self.precision == "int7" else getattr(torch, self.precision)
+        return torch.empty(0, dtype=dtype, device=self.device)
+
+    def linear(self, *layers: Any, gelu: str = "") -> Product:
+        if self.precision != "int7":
+            return Linear(*(layer.to(self.like) for layer in layers), gelu=gelu)
+        return int7.Int7Linear(*_taken_from(layers), gelu=bool(gelu))
+
+    @property
+    def attend(self) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+        return int7.attend if self.precision == "int7" else _attend
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -111,9 +141,11 @@ class EncoderLayer:
         self,
         heads: int,
         norms: Sequence[Callable[[Tensor], Tensor]],
-        attention: tuple[Linear, Linear],
-        mlp: tuple[Linear, Linear],
+        attention: tuple[Product, Product],
+        mlp: tuple[Product, Product],
+        attend: Callable[[Tensor, Tensor, Tensor], Tensor] = _attend,
     ) -> None:
+        self._attend = attend
         self._heads = heads
         self._attention_norm, self._mlp_norm = norms
         self._qkv, self._out = attention
@@ -121,7 +153,7 @@ class EncoderLayer:
 
     def __call__(self, x: Tensor) -> Tensor:
         qkv = self._qkv(self._attention_norm(x)).view(len(x), 3, self._heads, -1)
-        x += self._out(_attend(*qkv.permute(1, 2, 0, 3)))
+        x += self._out(self._attend(*qkv.permute(1, 2, 0, 3)))
         x += self._down(self._up(self._mlp_norm(x)))
         return x
 
@@ -149,18 +181,18 @@ def cover(mask: Tensor) -> list[MaskBlock]:
 class DecoderLayer:
     """A Llama block under any attention mask."""
 
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, arithmetic: Arithmetic) -> None:
         attention = layer.self_attn
         mlp = layer.mlp
         self._head_size = attention.head_dim
         self._heads = attention.config.num_attention_heads
         self._key_heads = attention.config.num_key_value_heads
-        self._attention_norm = layer.input_layernorm.float()
-        self._mlp_norm = layer.post_attention_layernorm.float()
-        self._qkv = Linear(attention.q_proj, attention.k_proj, attention.v_proj)
-        self._out = Linear(attention.o_proj)
-        self._gate_up = Linear(mlp.gate_proj, mlp.up_proj)
-        self._down = Linear(mlp.down_proj)
+        self._attention_norm = layer.input_layernorm.to(arithmetic.like).float()
+        self._mlp_norm = layer.post_attention_layernorm.to(arithmetic.like).float()
+        self._qkv = arithmetic.linear(attention.q_proj, attention.k_proj, attention.v_proj)
+        self._out = arithmetic.linear(attention.o_proj)
+        self._gate_up = arithmetic.linear(mlp.gate_proj, mlp.up_proj)
+        self._down = arithmetic.linear(mlp.down_proj)
 
     def __call__(
         self,

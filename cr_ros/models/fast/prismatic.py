@@ -19,7 +19,7 @@ from torch.nn import functional
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array
 from cr_ros.models.chat import ControlTokens
-from cr_ros.models.fast.layers import EncoderLayer, Linear
+from cr_ros.models.fast.layers import Arithmetic, EncoderLayer, Linear
 from cr_ros.models.fast.vlm_runner import TokenisedPrompt, TunedVlm
 from cr_ros.models.prismatic_files import Files
 from cr_ros.models.transformers_vlm import counted_tokens
@@ -44,7 +44,8 @@ class Prismatic(TunedVlm):
     _side = _SIDE
 
     def __init__(self, files: Files, name: str, revision: str, device: str, precision: str) -> None:
-        like = torch.empty(0, dtype=getattr(torch, precision), device=device)
+        arithmetic = Arithmetic(device, precision)
+        like = arithmetic.like
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(files.llm)
         self._control_tokens = ControlTokens(self._tokenizer)
         try:
@@ -61,7 +62,7 @@ class Prismatic(TunedVlm):
             llama = _llama(files.llm, parts["llm_backbone"])
         except (KeyError, RuntimeError) as error:
             raise ValueError(f"some weights are missing or misshapen: {error}") from error
-        super().__init__(llama.model, llama.lm_head, name, revision, like)
+        super().__init__(llama.model, llama.lm_head, name, revision, arithmetic)
 
     def _tokenise(self, prompt: ImagePrompt) -> TokenisedPrompt:
         """The model was trained to answer at once, so `prompt.reply` is left out."""

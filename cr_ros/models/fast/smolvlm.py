@@ -9,8 +9,9 @@ from torch import Tensor
 
 from cr_ros.geometry import Array
 from cr_ros.models.fast import lanczos
-from cr_ros.models.fast.layers import EncoderLayer, Linear
+from cr_ros.models.fast.layers import Arithmetic, EncoderLayer, Linear
 from cr_ros.models.fast.vlm_runner import TokenisedPrompt, TunedVlm
+from cr_ros.models.load import Source
 from cr_ros.models.transformers_vlm import Chat
 from cr_ros.models.vlm import ImagePrompt
 
@@ -37,19 +38,23 @@ def _preprocess(image: Array, settings: Any) -> Tensor:
     return (x * float(settings.rescale_factor) - mean) / std
 
 
-def encoder_block(layer: Any) -> EncoderLayer:
+def encoder_block(layer: Any, arithmetic: Arithmetic) -> EncoderLayer:
     """Of SigLIP, which is also these models' vision tower."""
     attention = layer.self_attn
+    linear = arithmetic.linear
     return EncoderLayer(
         attention.num_heads,
-        (layer.layer_norm1.float(), layer.layer_norm2.float()),
-        (Linear(attention.q_proj, attention.k_proj, attention.v_proj), Linear(attention.out_proj)),
-        (Linear(layer.mlp.fc1, gelu="tanh"), Linear(layer.mlp.fc2)),
+        [norm.to(arithmetic.like).float() for norm in (layer.layer_norm1, layer.layer_norm2)],
+        (linear(attention.q_proj, attention.k_proj, attention.v_proj), linear(attention.out_proj)),
+        (linear(layer.mlp.fc1, gelu="tanh"), linear(layer.mlp.fc2)),
+        arithmetic.attend,
     )
 
 
 class SmolVlm(TunedVlm):
-    def __init__(self, model: Any, processor: Any, name: str, revision: str, like: Tensor) -> None:
+    def __init__(self, model: Any, processor: Any, source: Source) -> None:
+        arithmetic = Arithmetic(source.device, source.precision)
+        like = arithmetic.like
         self._chat = Chat(processor)
         vision = model.model.vision_model
         self._patch = vision.embeddings.patch_size
@@ -57,13 +62,15 @@ class SmolVlm(TunedVlm):
         self._position_embeddings = (
             vision.embeddings.position_embedding.to(like).weight.detach().float()
         )
-        self._encoder = [encoder_block(layer.to(like)) for layer in vision.encoder.layers]
+        self._encoder = [encoder_block(layer, arithmetic) for layer in vision.encoder.layers]
         self._vision_norm = vision.post_layernorm.to(like).float()
         self._merge = model.config.scale_factor
         self._side = vision.embeddings.num_patches_per_side // self._merge
         self._project = Linear(model.model.connector.modality_projection.proj.to(like).float())
 
-        super().__init__(model.model.text_model, model.lm_head, name, revision, like)
+        super().__init__(
+            model.model.text_model, model.lm_head, source.name, source.revision, arithmetic
+        )
         self._image_token = model.config.image_token_id
         blank = np.zeros((32, 32, 3), np.uint8)
         self._image_tokens = processor(

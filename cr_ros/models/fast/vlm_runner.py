@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array
-from cr_ros.models.fast.layers import DecoderLayer, MaskBlock, cover
+from cr_ros.models.fast.layers import Arithmetic, DecoderLayer, MaskBlock, Product, cover
 from cr_ros.models.fast.token_tree import TokenTree
 from cr_ros.models.fast.vision_cache import VisionCache, image_key
 from cr_ros.models.transformers_vlm import shared_out
@@ -53,21 +53,26 @@ class TunedVlm:
 
     _side: int  # An image is a square of this many tokens each way.
 
-    def __init__(self, llama: Any, head: Any, name: str, revision: str, like: Tensor) -> None:
-        """`like` has the device and the type to compute in."""
+    def __init__(
+        self, llama: Any, head: Any, name: str, revision: str, arithmetic: Arithmetic
+    ) -> None:
+        like = arithmetic.like
         self.name = name
         self.revision = revision
-        self.precision = str(like.dtype).removeprefix("torch.")
+        self.precision = arithmetic.precision
         self.vision_cache = VisionCache()
         self._device = like.device
         self._context_length = llama.config.max_position_embeddings
         self._tokens = functools.lru_cache(256)(self._tokenise)
-        self._decoder = [DecoderLayer(layer.to(like)) for layer in llama.layers]
+        self._decoder = [DecoderLayer(layer, arithmetic) for layer in llama.layers]
         self._rotary = llama.rotary_emb.to(like.device)
         self._norm = llama.norm.to(like).float()
         # Copies, so that the checkpoint's memory map is let go.
         self._embed = llama.embed_tokens.weight.detach().to(like.device, copy=True)
         self._head = head.weight.detach().to(like.device, copy=True)
+        self._whole_head: Product = functools.partial(functional.linear, weight=self._head)
+        if self.precision == "int7":
+            self._whole_head = arithmetic.linear(head)
 
     def _tokenise(self, prompt: ImagePrompt) -> TokenisedPrompt:
         raise NotImplementedError
@@ -135,7 +140,7 @@ class TunedVlm:
         used = sorted({node for reply in replies for node in reply})
         states = torch.stack([state_at[node] for node in used])
         # The whole head only gives the sum to divide by, which needs no more than its own type.
-        totals = functional.linear(states.to(self._head.dtype), self._head).float().logsumexp(-1)
+        totals = self._whole_head(states.to(self._head.dtype)).float().logsumexp(-1)
         logits = []
         for tokens, reply in zip(choices, replies, strict=True):
             places = [used.index(node) for node in reply]
@@ -193,7 +198,12 @@ class TunedVlm:
     def _see_all(self, images: Sequence[Array]) -> list[Tensor]:
         """Two images get half of the cores each, which then wait less for one another."""
         threads = torch.get_num_threads()
-        if len(images) != 2 or threads % 2 or self._device.type != "cpu":
+        if (
+            len(images) != 2
+            or threads % 2
+            or self._device.type != "cpu"
+            or self.precision == "int7"
+        ):
             return list(map(self._see_cached, images))
         try:
             return list(_two_workers(threads).map(torch.inference_mode()(self._see_cached), images))

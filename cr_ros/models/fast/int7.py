@@ -1,0 +1,107 @@
+"""Products of 8-bit inputs and 7-bit weights: the same integers on every x86 processor.
+
+A processor with AVX2 alone adds products of bytes in 16 bits. Giving up one bit keeps those sums
+exact, at over three times the speed of float32. One with VNNI sums the same integers by oneDNN.
+As in `int8`, a Hadamard rotation first spreads out the few huge values, and each row has its own
+scale, so no result depends on the other rows or on the number of threads.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cr_ros.geometry import Array
+from cr_ros.models.fast import int7_kernels as kernels
+from cr_ros.models.fast import int8
+from cr_ros.models.fast.simd import BLOCK, TILE_COLUMNS, TILE_ROWS
+
+
+@functools.cache
+def _helpers(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count)
+
+
+def _share_out(count: int, work: Callable[[int, int], None]) -> None:
+    """Cut a range into a part for each of torch's threads."""
+    threads = torch.get_num_threads()
+    own, *others = itertools.pairwise(count * n // threads for n in range(threads + 1))
+    jobs = [_helpers(threads).submit(work, *part) for part in others]
+    work(*own)
+    for job in jobs:
+        job.result()
+
+
+def _round(x: Array, tile_rows: int) -> tuple[Array, Array]:
+    shape = (math.ceil(len(x) / tile_rows), math.ceil(x.shape[1] / BLOCK), tile_rows, BLOCK)
+    tiles = np.empty(shape, np.uint8)
+    scales = np.empty(len(x), np.float32)
+
+    def round_some(first: int, last: int) -> None:
+        rows = slice(first * tile_rows, last * tile_rows)
+        kernels.round_inputs(x[rows], tiles[first:last], scales[rows])
+
+    _share_out(len(tiles), round_some)
+    return tiles, scales
+
+
+class Avx2Sums:
+    def __init__(self, rounded: Array) -> None:
+        self._panels = kernels.pack(rounded)
+
+    def __call__(self, x: Array) -> tuple[Array, Array]:
+        """The integer sums, perhaps with spare rows and columns, and the scale of each row."""
+        tiles, scales = _round(x, TILE_ROWS)
+        panels = self._panels
+        totals = torch.empty(len(tiles) * TILE_ROWS, len(panels) * TILE_COLUMNS).numpy()
+        _share_out(len(panels), lambda *part: kernels.multiply(tiles, panels, *part, totals))
+        return totals, scales
+
+
+class OnednnSums:
+    def __init__(self, rounded: Array) -> None:
+        self._weight = int8.pack(torch.from_numpy(rounded).flatten(1), torch.ones(len(rounded)))
+
+    def __call__(self, x: Array) -> tuple[Array, Array]:
+        rows, scales = _round(x, 1)
+        totals = int8.product(torch.from_numpy(rows).flatten(1), kernels.ZERO, self._weight)
+        return totals.numpy(), scales
+
+
+class Int7Linear:
+    def __init__(self, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> None:
+        """`gelu` fuses its tanh form in."""
+        rounded, self._scales = kernels.round_weights(weight.float().numpy())
+        has_vnni = int8.onednn_works() and not int8.saturates()
+        self._sums = OnednnSums(rounded) if has_vnni else Avx2Sums(rounded)
+        self._bias = np.zeros_like(self._scales) if bias is None else bias.float().numpy().copy()
+        self._gelu = gelu
+
+    def __call__(self, x: Tensor) -> Tensor:
+        totals, row_scales = self._sums(x.float().contiguous().numpy())
+
+        def rescale(first: int, last: int) -> None:
+            rows = slice(first, last)
+            kernels.rescale(totals[rows], row_scales[rows], self._scales, self._bias, self._gelu)
+
+        _share_out(len(x), rescale)
+        return torch.from_numpy(totals)[: len(x), : len(self._scales)]
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Full attention, from (heads, tokens, size) to (tokens, heads * size)."""
+    heads, tokens, size = q.shape
+    queries, keys, values = (x.contiguous().numpy() for x in (q * size**-0.5, k, v))
+    mixed = np.empty((tokens, heads, size), np.float32)
+
+    def attend_some(first: int, last: int) -> None:
+        for head in range(first, last):
+            kernels.attend(queries[head], keys[head], values[head], mixed[:, head])
+
+    _share_out(heads, attend_some)
+    return torch.from_numpy(mixed).flatten(1)
