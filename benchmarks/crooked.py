@@ -47,7 +47,7 @@ def main():
     parser.add_argument("--seed", type=int, default=130_020)
     args = parser.parse_args()
     done = len(list(traces.read(args.out))) if args.out.exists() else 0
-    scorer = load_scorer(ScorerSettings(precision="float32"))
+    scorer = load_scorer(ScorerSettings())
     for seed in range(args.seed + done, args.seed + args.homes):
         traces.append(args.out, play(scorer, seed))
 

@@ -1,9 +1,9 @@
 """Streams of questions in surveyed homes that have changed since. Run it again to resume.
 
-    python benchmarks/streams.py FOLDER
+    python benchmarks/streams.py OUT.jsonl
 
-The robot carries its memory and its place from one question to the next. The calibration streams
-run to their full length. The test streams stop where the profile stops them, as in use.
+The robot carries its memory and its place from one question to the next. Each question runs to its
+full length, and each home's stream is judged by a profile from the streams of all the other homes.
 """
 
 import argparse
@@ -15,8 +15,10 @@ from tables import cell, row
 
 from cr_ros.collect.runner import LocalRunner, PlayMode
 from cr_ros.collect.surveys import surveyed
-from cr_ros.conformal import Record, calibrate, evaluate, load, traces
+from cr_ros.conformal import Record, calibrate, traces
+from cr_ros.conformal.intervals import estimate
 from cr_ros.conformal.loading import from_records
+from cr_ros.conformal.metrics import EpisodeResults
 from cr_ros.eqa.explorer import Explorer, empty_map
 from cr_ros.eqa.perception.scorer import load_scorer
 from cr_ros.settings import AgentSettings, ScorerSettings, WorldSettings
@@ -63,47 +65,57 @@ class Stream:
         return Episode(record, explorer, answer, explorer.snapshot)
 
 
-def play(scorer, path, seeds, count, mode):
+def play(path, seeds, count):
     done = {record.group for _, record in traces.read(path)} if path.exists() else set()
-    for seed in seeds:
-        if f"home-{seed}" not in done:
-            for played in list(LocalRunner(Stream(scorer, seed, count)).play(range(count), mode)):
-                traces.append(path, played.record)
+    waiting = [seed for seed in seeds if f"home-{seed}" not in done]
+    scorer = load_scorer(ScorerSettings()) if waiting else None
+    for seed in waiting:
+        for played in list(LocalRunner(Stream(scorer, seed, count)).play(range(count), PlayMode())):
+            traces.append(path, played.record)
 
 
-def table(path, profile, count):
+def judged(records, coverage):
+    """For each record: whether its set holds the truth, whether it holds no more, and steps."""
+    marks = {}
+    for home in {record.group for record in records}:
+        own = [record for record in records if record.group == home]
+        others = [record for record in records if record.group != home]
+        episodes = from_records(own)
+        predicted = calibrate(from_records(others), coverage).predict(episodes)
+        results = EpisodeResults.of(episodes, predicted)
+        columns = (results.covered, results.covered & results.answered, predicted.steps)
+        marks |= zip((record.id for record in own), np.column_stack(columns), strict=True)
+    return np.array([marks[record.id] for record in records])
+
+
+def table(path, count, coverage):
     records = [record for _, record in traces.read(path)]
-    is_early = [int(record.id.rpartition("-")[2]) < count / 2 for record in records]
+    covered, right, steps = judged(records, coverage).T
+    _, homes = np.unique([record.group for record in records], return_inverse=True)
+    is_early = np.array([int(record.id.rpartition("-")[2]) < count / 2 for record in records])
     parts = {
-        "All": records,
-        "Early": [record for record, early in zip(records, is_early, strict=True) if early],
-        "Late": [record for record, early in zip(records, is_early, strict=True) if not early],
-        "About a changed thing": [record for record in records if record.kind == "changed"],
+        "All": np.ones(len(records), bool),
+        "Early": is_early,
+        "Late": ~is_early,
+        "About a changed thing": np.array([record.kind == "changed" for record in records]),
     }
     row("Questions", "Episodes", "Coverage", "Right, of all", "Median steps")
     for name, own in parts.items():
-        if own:
-            episodes = from_records(own)
-            metrics = evaluate(episodes, profile)
-            steps = np.median(profile.predict(episodes).steps)
-            row(name, len(own), cell(metrics.coverage), cell(metrics.answered_rightly), steps)
+        _, groups = np.unique(homes[own], return_inverse=True)
+        figures = (cell(estimate(hits[own] > 0, groups)) for hits in (covered, right))
+        row(name, own.sum(), *figures, np.median(steps[own]))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("out", type=Path)
     parser.add_argument("--homes", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=140_000)
     parser.add_argument("--questions", type=int, default=20)
     parser.add_argument("--coverage", type=float, default=0.9)
     args = parser.parse_args()
-    scorer = load_scorer(ScorerSettings())
-    calibration = args.folder / "streams_calibration.jsonl"
-    test = args.folder / "streams_test.jsonl"
-    play(scorer, calibration, range(140_000, 140_000 + args.homes), args.questions, PlayMode())
-    profile = calibrate(load(calibration), args.coverage)
-    until = PlayMode(stop=profile.decide)
-    play(scorer, test, range(220_000, 220_000 + args.homes), args.questions, until)
-    table(test, profile, args.questions)
+    play(args.out, range(args.seed, args.seed + args.homes), args.questions)
+    table(args.out, args.questions, args.coverage)
 
 
 if __name__ == "__main__":

@@ -82,6 +82,9 @@ class Rover:
                 raise Interrupted(End.EXHAUSTED)
             if self._drive(self.next):
                 return
+            # Most failures pass, and to give a good goal up would cost views.
+            if not (failures or self.next.squeezes) and self._drive(self.next):
+                return
             if self.next.recalled:  # The way may have changed since, which is no fault.
                 self.planner.leads.give_up(self.next)
             else:

@@ -26,6 +26,7 @@ _ENOUGH_WALL = 45
 _ENOUGH_WALL_IF_SHIFTED = 130
 _AGREES = 0.9
 _DISAGREES = 0.7
+_WALL_ON_FURNITURE = 0.3
 _ENOUGH_FLOOR_M2 = 10.0
 _LEAST_KNOWN = 0.25
 
@@ -44,6 +45,7 @@ class Fit(NamedTuple):
 class _Agreement(NamedTuple):
     share: Array  # Of the fresh points that the remembered map knows, those that it bears out.
     known: Array  # The share that it knows.
+    walls: Array  # Of the fresh walls that it knows, the share that are walls there too.
 
 
 class Matcher:
@@ -74,7 +76,7 @@ class Matcher:
         tried: list[tuple[float, Array]] = []
         for turn_rad in _TURNS_RAD:
             turn = Pose(robot.x, robot.y, turn_rad).matrix() @ to_robot
-            share, known = self._agreement(seen, turn, offsets)
+            share, known, _ = self._agreement(seen, turn, offsets)
             # Of shifts that match alike, as along a corridor, the smallest is the likeliest.
             size = np.hypot(*offsets[:, 0].T) + 3 * abs(turn_rad)
             merits = share * np.sqrt(known) - 0.01 * size
@@ -95,6 +97,7 @@ class Matcher:
         return _Agreement(
             share=1 - wrong / np.maximum(known, 1),
             known=(everything != _UNSEEN).sum(-1) / max(everything.shape[-1], 1),
+            walls=(walls == _BESIDE_WALL).sum(-1) / np.maximum((walls != _UNSEEN).sum(-1), 1),
         )
 
 
@@ -124,4 +127,7 @@ def _verdict(fresh: Outline, agreement: _Agreement, enough_wall: int) -> Verdict
     # One room is much like another, so a match that is not perfect must be a large one.
     closeness = (agreement.share - _AGREES) / (1 - _AGREES)
     matched_cells = wall_cells * closeness * agreement.known**2
+    # A wall that lies on remembered furniture may match by chance. It still counts a little, since
+    # a survey with a low camera takes walls for furniture.
+    matched_cells *= np.interp(agreement.walls, (_DISAGREES, _AGREES), (_WALL_ON_FURNITURE, 1))
     return Verdict.FITS if matched_cells > enough_wall else Verdict.TOO_LITTLE_SEEN

@@ -17,7 +17,7 @@ from cr_ros.geometry import Array, Frame, Pose
 from cr_ros.models.vlm import Embedder
 
 # Profiles hold for one version. Raise it with any change to what is recalled, or to a survey.
-VERSION = 1
+VERSION = 2
 
 MISFIT = (
     "the memory does not fit what the camera sees; if the map or the building is a new one, "

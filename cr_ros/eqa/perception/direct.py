@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cr_ros import vocabulary
 from cr_ros.eqa.perception import prompts
 from cr_ros.eqa.perception.protocols import (
     EVERY_VIEW,
@@ -24,9 +25,17 @@ from cr_ros.geometry import Array
 from cr_ros.models.vlm import ImageText, Vlm
 
 # Profiles hold for one version. Raise it with any change to what is asked, or made of the answers.
-VERSION = 2
+VERSION = 3
 
 _WORTH_READING = 0.0  # In firmness.
+# Each wording favours some rooms over others, and their mean does so less.
+_ROOM_CAPTIONS = (
+    CAPTION,
+    "{}",
+    "the inside of a {}.",
+    "a {} in a home, with its furniture.",
+    "this is a {}.",
+)
 
 
 class Eyes(NamedTuple):
@@ -59,7 +68,8 @@ class DirectPerception:
         steering = Steering(self.query.text, image, pixels, guide, eyes.by_letter)
         embedding = eyes.image_text.embed(image)
         promise = float(eyes.image_text.odds(embedding, self.query.captions).mean())
-        places = self._fit(embedding, (*self.query.places, *self.query.rooms)).tolist()
+        named = (*self.query.places, *self.query.rooms)
+        places = [self._fit_of_place(embedding, place) for place in named]
         chance = np.full(len(self.query.options), 1 / len(self.query.options))
         if promise < effort.to_look:
             alike = steering.local_values({}, np.zeros(3))
@@ -86,6 +96,11 @@ class DirectPerception:
 
     def _fit(self, embedding: Array, phrases: Sequence[str]) -> Array:
         return self._eyes.image_text.odds(embedding, [*map(CAPTION.format, phrases)])
+
+    def _fit_of_place(self, embedding: Array, place: str) -> float:
+        wordings = _ROOM_CAPTIONS if place in vocabulary.usual("rooms") else [CAPTION]
+        captions = [wording.format(place) for wording in wordings]
+        return float(self._eyes.image_text.odds(embedding, captions).mean())
 
     def _look(self, steering: Steering, is_guided: bool) -> tuple[Answers, list[Sight]]:
         """Whether each target is in view, and where."""

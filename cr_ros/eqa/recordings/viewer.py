@@ -13,7 +13,7 @@ from cr_ros.models.vlm import Embedder
 
 # Profiles hold for one version. Raise it with any change to the views that are read, or to the
 # weights that they get.
-VERSION = 1
+VERSION = 2
 
 _MOST_READ = 3
 _NO_DIRECTIONS = np.zeros((0, 2), int)

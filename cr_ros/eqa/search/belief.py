@@ -32,6 +32,8 @@ _SHARPNESS = 0.6  # How much the best views count over the others.
 _ONE_VIEW = 0.8  # The trust in one view's evidence. More views add to it, up to `_MANY_VIEWS`.
 _MANY_VIEWS = 1.2
 _PLACE_ODDS = 0.8
+_ROOM_ODDS = 1.7
+_HABIT = 0.5
 _HINTS_FROM_ODDS = -12.0
 _MOST_HINT = 0.7
 _ODDS_PER_THING = 1.0  # In a count.
@@ -177,8 +179,13 @@ class Belief:
         point = looks[int(odds.argmax())].point
         if point is None:
             return np.zeros(len(self.query.options))
-        weight = _PLACE_ODDS if self.query.asks_for_room else _PLACE_ODDS / 2
-        odds = self._places_round(point)[: len(self.query.places)]
+        weight = _PLACE_ODDS / 2
+        odds = self._places_round(point)
+        if self.query.asks_for_room:
+            # Some names fit every view of a home a little better, which says nothing of this room.
+            odds = odds - _HABIT * np.mean([look.clues.places for look in self.looks], axis=0)
+            weight = _ROOM_ODDS
+        odds = odds[: len(self.query.places)]
         return self.query.pooled(weight * odds) - self.query.pooled(np.zeros(len(odds)))
 
     def _is_found_by_seeing(self) -> bool:

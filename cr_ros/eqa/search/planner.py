@@ -18,7 +18,7 @@ from cr_ros.mapping.grid import CELL_M, LARGEST_SIDE_M
 from cr_ros.paths import flood, route
 
 # Profiles hold for one version. Raise it with any change that moves the robot differently.
-VERSION = 2
+VERSION = 3
 
 _LEAST_GAIN_M2 = 0.3
 _NEARBY_M = 9.0

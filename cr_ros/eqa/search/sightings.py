@@ -72,7 +72,7 @@ class SightingSearch:
     Each of its steps holds all the evidence so far.
     """
 
-    version = 2
+    version = 3
 
     def __init__(self, planner: Planner, query: Query, budget: int) -> None:
         self._planner = planner
