@@ -73,7 +73,8 @@ def test_the_history_is_filtered_paged_and_the_same_after_a_restart(profile):
             "marginal",
             [0],
         )
-        assert replay.cutoff == 1 - profile.threshold()
+        last = replay.steps[-1]
+        assert last.cutoff == profile.rule.cutoff(profile.threshold(), max(last.belief))
         assert history.replay("broken", blind=False).guarantee == "none"
     with pytest.raises(UserError, match="no finished episode"):
         history.replay("absent", blind=False)
@@ -124,7 +125,8 @@ def test_a_claim_goes_from_every_view_once_the_node_takes_it_back_or_is_silent(p
         return as_it_stands(final, now).guarantee, replay.guarantee, now.standing.guarantee
 
     assert claims() == ("marginal",) * 3
-    assert as_it_stands(final, progress(calibrator)).cutoff == 1 - profile.threshold()
+    shown = as_it_stands(final, progress(calibrator))
+    assert [k for k, p in enumerate(shown.belief) if p >= shown.cutoff] in ([], final.kept)
     assert as_it_stands(final, None).guarantee == "unknown"
     calibrator.configure(ConformalSettings(**vars(SETTINGS) | {"calibration_mode": True}))
     play_and_label(calibrator, camera(30, rng, skill=-3), "audit")

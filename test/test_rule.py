@@ -32,6 +32,7 @@ rules = st.one_of(
     st.builds(Rule, sets),
     st.builds(Rule, sets, st.tuples(*[st.floats(-2, 2)] * FEATURES)),
     st.builds(Rule, sets, st.none(), st.sampled_from(["accumulated", "posterior"])),
+    st.builds(Rule.of_belief, st.sampled_from(["accumulated", "posterior"]), sets),
 )
 
 
@@ -92,9 +93,35 @@ def test_the_accumulated_score_against_its_formula(episode):
         assert found[~likeliest] == pytest.approx(1 - belief[~likeliest], abs=1e-9)
 
 
+@given(episodes(), st.floats(0.01, 0.99))
+def test_the_default_score_against_its_formula_and_its_cutoff(episode, threshold):
+    rule = Rule.of_belief("posterior")
+    for belief, found in zip(episode.probs[0], scores_of(episode, rule), strict=True):
+        others = belief < belief.max()
+        assert np.isneginf(found[~others]).all()
+        support = (1 - belief.max()) ** (7 / 8) * belief[others] ** (1 / 8)
+        assert found[others] == pytest.approx(1 - support)
+        clear = others & (abs(found - threshold) > 1e-9)
+        cutoff = rule.cutoff(threshold, belief.max())
+        assert np.array_equal(found[clear] <= threshold, belief[clear] >= cutoff)
+
+
+def test_going_by_the_doubt_answers_more_at_the_same_coverage(rng):
+    beliefs = rng.dirichlet([0.25] * 8, size=20_000)
+    truths = (rng.random((len(beliefs), 1)) > beliefs.cumsum(axis=1)).sum(axis=1)
+    world = Episodes(beliefs[:, None], truths)
+    answered_rightly = []
+    for rule in (Rule(belief="posterior"), Rule.of_belief("posterior")):
+        sets = rule.predict(world, quantiles.marginal(rule.critical(world), 0.9)).sets
+        covered = sets[np.arange(len(sets)), truths]
+        assert covered.mean() == pytest.approx(0.9, abs=0.001)
+        answered_rightly.append(np.mean(covered & (sets.sum(axis=1) == 1)))
+    assert answered_rightly[1] > 1.5 * answered_rightly[0]
+
+
 def test_the_default_adds_up_views_and_takes_a_dialogue_as_it_stands(rng):
-    assert calibrate(camera(20, rng)).rule == Rule(belief="accumulated")
-    assert calibrate(dialogue(20, rng)).rule == Rule(belief="posterior")
+    assert calibrate(camera(20, rng)).rule == Rule.of_belief("accumulated")
+    assert calibrate(dialogue(20, rng)).rule == Rule.of_belief("posterior")
     steps = [[0.8, 0.2], [0.8, 0.2], [0.8, 0.2], [0.96, 0.04], [0.5, 0.5]]
     stops = [
         Rule(belief=b).predict(Episodes([steps]), 0.5).steps for b in ("accumulated", "posterior")

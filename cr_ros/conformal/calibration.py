@@ -243,7 +243,7 @@ def _rule(
     episodes: Episodes, fitting: Episodes | None, score: Score, sets: Sets, notes: list[str]
 ) -> Rule:
     if score == "accumulated" or score == "posterior":
-        return Rule(sets, belief=score)
+        return Rule.of_belief(score, sets)
     if fitting is None:
         return Rule(sets) if score == "paper" else default_rule(episodes, sets)
     usable = np.flatnonzero(fitting.usable)

@@ -1,6 +1,7 @@
 """Scores, sets and stopping."""
 
 import functools
+import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -66,11 +67,18 @@ class Rule(msgspec.Struct, frozen=True):
     weights: tuple[float, ...] | None = None
     # Where unset it is left out of files, whose checksums would otherwise change.
     belief: accumulated.Belief | UnsetType = UNSET
+    # Whether sets go by `accumulated.support`, and not by the belief alone.
+    favours_answers: bool | UnsetType = UNSET
+
+    @classmethod
+    def of_belief(cls, form: accumulated.Belief, sets: Sets = "refresh") -> "Rule":
+        return cls(sets, belief=form, favours_answers=True)
 
     def __repr__(self) -> str:
         # A guide's digest is made from this, and is part of stored setups.
         belief = f", belief={self.belief!r}" if self.belief else ""
-        return f"Rule(sets={self.sets!r}, weights={self.weights!r}{belief})"
+        answers = ", favours_answers=True" if self.favours_answers else ""
+        return f"Rule(sets={self.sets!r}, weights={self.weights!r}{belief}{answers})"
 
     @property
     def score_name(self) -> str:
@@ -85,7 +93,11 @@ class Rule(msgspec.Struct, frozen=True):
         """Scores (NaN at padded options) and beliefs, as (steps, options, episodes)."""
         if self.belief:
             belief = accumulated.belief(block, self.belief)
-            scores = 1 - belief
+            top = belief.max(axis=1, keepdims=True)
+            is_likeliest = belief == top
+            scores = 1 - self._support(belief, top)
+            if self.sets == "intersect":  # To have led once must not count against an option.
+                np.copyto(scores, 1 - top, where=is_likeliest)
         elif self.weights:
             belief = learned.posterior(block, self.weights)
             scores = (1 - belief).round(12)  # Ties must stay ties on another machine's exp.
@@ -95,7 +107,7 @@ class Rule(msgspec.Struct, frozen=True):
         if self.sets == "intersect":
             running(np.maximum, scores)
         if self.belief:  # The likeliest option is in every set.
-            np.putmask(scores, belief == belief.max(axis=1, keepdims=True), -np.inf)
+            np.putmask(scores, is_likeliest, -np.inf)
         return scores if block.real is None else np.where(block.real, scores, np.nan), belief
 
     def history(self, episodes: Episodes, threshold: float | Array) -> tuple[Array, Array]:
@@ -156,7 +168,7 @@ class Rule(msgspec.Struct, frozen=True):
         elif steps == 1 and self.belief == "posterior" and unpadded:
             true = _first_true_probability(episodes)
             top = functools.reduce(np.maximum, episodes.probs[:, 0].T)
-            worst = [np.where(true < top, 1 - true, 0)]
+            worst = [np.where(true < top, 1 - self._support(true, top), 0)]
         else:
             worst = [_true(episodes, b, self.scores(b)[0]).max(axis=0) for b in episodes.blocks()]
         return self._storable(episodes, worst)
@@ -176,6 +188,17 @@ class Rule(msgspec.Struct, frozen=True):
             limit = running(np.maximum, np.where(last, np.inf, second))
             yield Replay(limit, _true(episodes, block, scores), least, second)
 
+    def cutoff(self, threshold: float, top_belief: float) -> float | None:
+        """The belief below which an option is out of a step's set; None if there is none such."""
+        if self.score_name == "paper" or self.sets == "intersect" or not math.isfinite(threshold):
+            return None
+        if self.favours_answers:
+            return accumulated.least_belief(1 - threshold, top_belief)
+        return 1 - threshold
+
+    def _support(self, belief: Array, top: Array) -> Array:
+        return accumulated.support(belief, top) if self.favours_answers else belief
+
     def _confident(self, belief: Array) -> Array:
         return np.asarray(belief.max(axis=1) >= self.stopping_belief)
 
@@ -191,7 +214,7 @@ def default_rule(episodes: Episodes, sets: Sets = "refresh") -> Rule:
     relevance = episodes.relevance
     if episodes.lengths.min() < relevance.shape[1]:
         relevance = relevance[np.arange(relevance.shape[1]) < episodes.lengths[:, None]]
-    return Rule(sets, belief=accumulated.form_for(relevance))
+    return Rule.of_belief(accumulated.form_for(relevance), sets)
 
 
 def _from_last_step(episodes: Episodes, block: EpisodeBlock) -> Array:

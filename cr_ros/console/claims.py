@@ -1,7 +1,5 @@
 """The latest set as a page shows it, with no guarantee that the conformal node doesn't claim."""
 
-import math
-
 import msgspec
 
 from cr_ros.online.guarantees import Standing
@@ -31,8 +29,8 @@ def as_it_stands(heard: LiveSet, progress: Progress | None) -> LiveSet:
     """`progress` is the node's present word; None if it has fallen silent."""
     shown = msgspec.structs.replace(heard)
     used = _profile_of(heard, progress)
-    if used and used.goes_by_belief and math.isfinite(heard.threshold):
-        shown.cutoff = 1 - heard.threshold
+    if used:
+        shown.cutoff = used.rule.cutoff(heard.threshold, max(heard.belief, default=0))
     if heard.guarantee in _NO_CLAIMS:
         return shown
     if progress is None:

@@ -15,7 +15,7 @@ from cr_ros.errors import UserError
 from cr_ros.online import predictions
 from cr_ros.online.calibrator import Calibrator
 from cr_ros.online.guarantees import Standing
-from cr_ros.online.replays import Outcome, Replay, blind_replay, cutoff_of, replay_of
+from cr_ros.online.replays import Outcome, Replay, blind_replay, mark_cutoffs, replay_of
 from cr_ros.online.summaries import Summary, summary_of
 
 MOST_ROWS = 200
@@ -117,7 +117,7 @@ class History:
         replay = replay_of(record, outcome, beliefs[0], sets, _ending(record, sets))
         # A trace doesn't hold the target, which may have changed since.
         if [np.flatnonzero(row).tolist() for row in kept[0, : len(sets)]] == sets:
-            replay.cutoff = cutoff_of(rule, threshold)
+            mark_cutoffs(replay, rule, threshold)
         return replay
 
     def _threshold_now(self, record: Record, profile: Profile | None) -> float:

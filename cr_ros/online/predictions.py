@@ -81,11 +81,13 @@ def why_several(record: Record, profile: Profile, prediction: Prediction) -> str
     if profile.rule.score_name == "paper":
         return f"{kept} no step was sure enough to rule out all but one"
     runner_up = sorted(prediction.probabilities[index] for index in prediction.kept)[-2]
+    top = max(prediction.probabilities)
     return (
-        f"{kept} the evidence is split: the runner-up has belief {runner_up:.2g}, and the "
-        f"calibration drops an option only below {1 - prediction.threshold:.2g}"
+        f"{kept} the evidence is split: the best guess has belief {top:.2g} and the runner-up "
+        f"{runner_up:.2g}, and the calibration asks for a clearer lead"
     )
 
 
 def uncalibrated_rule(record: Record) -> Rule:
-    return Rule(belief=accumulated.form_for(np.array([step.relevance for step in record.steps])))
+    relevance = np.array([step.relevance for step in record.steps])
+    return Rule.of_belief(accumulated.form_for(relevance))

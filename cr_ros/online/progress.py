@@ -7,10 +7,10 @@ from cr_ros.conformal.intervals import Estimate
 from cr_ros.conformal.profile import Profile
 from cr_ros.conformal.quantiles import episodes_needed
 from cr_ros.conformal.records import Record
+from cr_ros.conformal.rule import Rule
 from cr_ros.online.calibrator import Calibrator
 from cr_ros.online.guarantees import Standing
 from cr_ros.online.history import History
-from cr_ros.online.replays import goes_by_belief
 from cr_ros.question_kinds import KINDS
 
 
@@ -39,7 +39,7 @@ class UsedProfile(msgspec.Struct):
 
     id: str
     coverage: float
-    goes_by_belief: bool
+    rule: Rule
     retraction: Standing | None  # What has since taken the place of its guarantee.
 
 
@@ -86,7 +86,7 @@ def _used(calibrator: Calibrator) -> list[UsedProfile]:
         UsedProfile(
             id=profile.id,
             coverage=coverage,
-            goes_by_belief=goes_by_belief(profile.rule),
+            rule=profile.rule,
             retraction=calibrator.guarantees.retraction(profile, coverage),
         )
         for name, coverage in sorted(calibrator.used_terms)

@@ -1,7 +1,6 @@
 """A finished episode step by step, as the report and the console replay it."""
 
 import enum
-import math
 from collections.abc import Sequence
 
 import msgspec
@@ -28,6 +27,7 @@ class ReplayStep(msgspec.Struct, omit_defaults=True):
     text: str | None = None
     belief: list[float] | None = None  # This and `kept` are left out of a blind replay.
     kept: list[int] | None = None
+    cutoff: float | None = None  # The belief below which an option is out of the set.
 
 
 class Replay(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -39,7 +39,6 @@ class Replay(msgspec.Struct, kw_only=True, omit_defaults=True):
     steps: list[ReplayStep]
     blind: bool = False  # It holds nothing of what the agent made of its steps.
     ending: str = ""
-    cutoff: float | None = None  # The belief below which an option leaves the set.
     guarantee: str = "none"
     note: str = ""
     mark: str | None = None
@@ -55,13 +54,9 @@ def outcome_of(record: Record, final_set: Sequence[int], broken: bool) -> Outcom
     return Outcome.RIGHT if len(final_set) == 1 else Outcome.UNDECIDED
 
 
-def goes_by_belief(rule: Rule) -> bool:
-    """Whether the present belief alone decides which options are kept."""
-    return rule.score_name != "paper" and rule.sets == "refresh"
-
-
-def cutoff_of(rule: Rule, threshold: float) -> float | None:
-    return 1 - threshold if goes_by_belief(rule) and math.isfinite(threshold) else None
+def mark_cutoffs(replay: Replay, rule: Rule, threshold: float) -> None:
+    for step in replay.steps:
+        step.cutoff = rule.cutoff(threshold, max(step.belief or [0]))
 
 
 def blind_replay(record: Record, outcome: Outcome) -> Replay:

@@ -9,7 +9,7 @@ import numpy as np
 from cr_ros.conformal import marks, traces
 from cr_ros.conformal.records import End, Record, parse_end
 from cr_ros.conformal.views import Snapshot, Views
-from cr_ros.online.replays import Outcome, Replay, cutoff_of, outcome_of, replay_of
+from cr_ros.online.replays import Outcome, Replay, mark_cutoffs, outcome_of, replay_of
 from cr_ros.report.measuring import Measuring
 
 _MOST_BELIEFS = 3_000_000  # About 25 MB of the page.
@@ -98,7 +98,7 @@ def _replay(measuring: Measuring, row: int, record: Record, standing: tuple[str,
     if sets and not broken:
         ending = {0: End.EMPTY.value, 1: End.ANSWERED.value}.get(len(sets[-1]), ending)
     replay = replay_of(record, outcome, beliefs[0], sets, ending)
-    replay.cutoff = cutoff_of(measuring.rule, threshold)
+    mark_cutoffs(replay, measuring.rule, threshold)
     replay.guarantee, replay.note = standing
     if outcome is Outcome.BROKEN:
         replay.guarantee, replay.note = "none", "the episode did not run its course"

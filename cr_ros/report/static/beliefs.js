@@ -69,7 +69,7 @@ export function beliefBars({ options, belief, kept, cutoff }, truth = null) {
     ...first.map(bar),
     rest.length > 0 && html("details", {},
       html("summary", {}, `${rest.length} less likely options`), ...rest.slice(0, MOST_FOLDED).map(bar)),
-    hasCutoff && faint(`The black mark is the threshold: an option leaves the set below ${beliefText(cutoff)}, unless it is the likeliest.`));
+    hasCutoff && faint(`The black mark is the threshold: an option is out of the set below ${beliefText(cutoff)}, unless it is the likeliest. The surer the best guess, the higher the mark.`));
 }
 
 export function guaranteeBox(guarantee, note) {

@@ -63,7 +63,7 @@ export class Player {
   }
 
   #showStep() {
-    const { options, steps, cutoff, truth, ending, blind, guarantee = "none", note } = this.#replay;
+    const { options, steps, truth, ending, blind, guarantee = "none", note } = this.#replay;
     const step = steps[this.step - 1];
     this.#position.textContent = `step ${this.step} of ${steps.length}`;
     this.#showEvidence(this.step);
@@ -71,7 +71,7 @@ export class Player {
       show(this.#state, faint("The guess is hidden until this episode has its label, so that it can't sway the label."));
       return;
     }
-    const state = { options, cutoff, belief: step.belief, kept: step.kept };
+    const state = { options, cutoff: step.cutoff, belief: step.belief, kept: step.kept };
     const isLast = this.step === steps.length;
     show(this.#state, html("p", { class: "conclusion" }, conclusion(state, isLast ? ending : "")), setChips(state));
     show(this.#bars, beliefBars(state, truth),
