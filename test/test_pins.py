@@ -17,6 +17,7 @@ from pathlib import Path
 import driver
 import numpy as np
 import pytest
+import torch
 from msgspec import to_builtins
 from robots import BASE_FROM_CAMERA, new_explorer, query, scores
 
@@ -30,6 +31,7 @@ from cr_ros.eqa.perception.scorer import DirectScorer, PaperScorer
 from cr_ros.eqa.query import Kind
 from cr_ros.eqa.understanding import ModelInterpreter
 from cr_ros.geometry import Frame, Intrinsics, Pose
+from cr_ros.models.fast import int7
 from cr_ros.question import Question
 from cr_ros.sensing import rig
 from cr_ros.sensing.poses import Poses
@@ -125,6 +127,7 @@ class ArbitraryAttention(Arbitrary):
 
 class ArbitraryCaptions:
     identity = " "
+    precision = ""
 
     def embed(self, image):
         return image.mean()
@@ -333,6 +336,16 @@ def test_sensing(camera):
         tolerance=1e-3,
         pixels=flat([layer.reshape(4, 90, 4, 160).mean((1, 3)).ravel() for layer in layers]),
         pose=flat(frame.map_from_camera),
+    )
+
+
+def test_int7():
+    waves = torch.sin(torch.arange(40 * 960, dtype=torch.float64) ** 1.5).float().view(40, 960)
+    check(
+        "precision int7",
+        "models/fast/int7_kernels",
+        layer=flat(int7.Int7Linear(waves[:8], None, gelu=True)(waves[-2:]).numpy()),
+        attention=flat(int7.attend(*waves.view(3, 1, -1, 64))[:2, :4].numpy()),
     )
 
 

@@ -117,9 +117,8 @@ def test_the_tuned_path_gives_what_plain_transformers_gives(vlm, views, monkeypa
         (found,) = model.probabilities([ahead], [replies])
         assert np.log(found) == pytest.approx(np.log(spelt_out), abs=10 * tolerance)
 
-    check(vlm, 0.01 if vlm.precision == "float32" else 0.05)
-    if vlm.precision != "float32":
-        check(load_vlm(MODEL, precision="float32"), 0.01)
+    check(vlm, 0.1)
+    check(load_vlm(MODEL, precision="float32"), 0.01)
     gc.collect()
     monkeypatch.setattr(layers, "_on_onednn", lambda _: False)  # The operators that a GPU runs.
     check(load_vlm(MODEL, precision="float32"), 0.01)

@@ -51,10 +51,8 @@ def test_three_tasks_at_once_through_one_conformal_node(ros):
         answered += 1
     ros.until(lambda: sum(message.final for message in sets) == 3)
     final = {m.episode.partition("-")[0]: (m.profile_id, m.guarantee) for m in sets if m.final}
-    (home,) = (r for r in records("t.jsonl") if r.id.startswith("home"))
-    robot_profile = {"bfloat16": "eqa_sim", "float32": "eqa_sim_float32"}[home.setup["precision"]]
     assert final == {
-        "home": (shipped(robot_profile), "marginal"),
+        "home": (shipped("eqa_sim"), "marginal"),
         "game": (shipped("twenty_questions"), "marginal"),
         "case": (shipped("mediq"), "none"),  # These are not the cases that it was calibrated on.
     }

@@ -392,8 +392,7 @@ def test_compare_prints_the_papers_tables(cli, rng):
     ("name", "sources"),
     [
         ("eqa_sim", ["eqa_sim_calibration"]),
-        ("eqa_sim_float32", ["eqa_sim_calibration_float32"]),
-        ("eqa_sim_surveyed_float32", ["eqa_sim_surveyed_float32"]),
+        ("eqa_sim_surveyed", ["eqa_sim_surveyed"]),
         ("mediq", ["mediq_calibration"]),
         ("mediq_bfloat16", ["mediq_test_bfloat16"]),
         ("twenty_questions", ["twenty_questions_calibration"]),

@@ -34,7 +34,7 @@ def register(commands: Any) -> None:
     for name, summary in (("mediq", "an expert and a patient"), ("20q", "20 Questions")):
         parser = _task(tasks, name, summary, text=name != "mediq")
         parser.add_argument(
-            "--batch", type=whole(1, 256), default=8, help="episodes side by side (default: 8)"
+            "--batch", type=whole(1, 256), default=4, help="episodes side by side (default: 4)"
         )
         add_settings(parser, settings.TEXT_TASKS[name])
 

@@ -87,13 +87,14 @@ class QuestionPolicy:
         if not offered:
             return None
         chances, beliefs = self._reasoner.outcomes(history, belief, offered)
-        if floors is None:
-            objectives = _expected_entropy(chances, beliefs)
-        else:
+        entropies = _expected_entropy(chances, beliefs)
+        objectives = entropies
+        if floors is not None:
             objectives = _log_expected_set_size(chances, beliefs, floors[len(steps)])
         if stop == "spread" and len(offered) > 1 and objectives.std() < settings.spread:
             return None
-        return offered[int(objectives.round(9).argmin())]
+        # Sizes are whole numbers, so many questions tie. Entropy then decides.
+        return offered[np.lexsort((entropies.round(9), objectives.round(9)))[0]]
 
     def _unasked(self, history: History) -> list[str]:
         asked = {turn.question for turn in history}

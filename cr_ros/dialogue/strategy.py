@@ -68,6 +68,8 @@ class StrategyBuilder:
         parts = [f"{settings.policy} {VERSION}", source]
         if settings.policy in ("entropy", "cip") or (strategy.bank and model_chooses(settings)):
             parts.append(f"{strategy.candidates} candidates")
+        if settings.policy == "cip":
+            parts.append("ties by entropy")
         if settings.reasoning:
             parts.append("reasoning")
         if settings.pursuit_stop == "size":

@@ -45,11 +45,12 @@ def _try_torch() -> str:
     from cr_ros.models.fast import int8, layers
     from cr_ros.models.load import placement
 
-    device, precision = placement("auto", "auto")
+    device, precision = placement("auto", "auto", integer="int7")
     # A vendor's torch may have been built for another GPU, or another numpy.
     torch.ones(2, device=device).sum().cpu().numpy()
+    like = layers.Arithmetic(device, precision).like
     report = f"torch {torch.__version__} on {device}, in {precision}"
-    if device != "cpu" or (layers.onednn_works(getattr(torch, precision)) and int8.onednn_works()):
+    if device != "cpu" or (layers.onednn_works(like.dtype) and int8.onednn_works()):
         return report
     return f"{report}, with slower operators in place of oneDNN's"
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from cr_ros.errors import UserError
 from cr_ros.models import transformers_llm
 from cr_ros.models.chat import LocalLlm
+from cr_ros.models.checkpoints import SpentWeights
 from cr_ros.models.fast import llm_runner
 from cr_ros.models.fast.int8 import Int8Linear
 from cr_ros.models.fast.layers import Arithmetic, Product
@@ -39,12 +40,24 @@ def _unshared(layer: torch.nn.Linear) -> torch.nn.Linear:
     return layer
 
 
-def _prepack(module: torch.nn.Module, precision: str) -> None:
+def _prepack(module: torch.nn.Module, precision: str, spent: SpentWeights) -> None:
     for name, child in list(module.named_children()):
         if isinstance(child, torch.nn.Linear):
+            weight = child.weight.data
             setattr(module, name, _Prepacked(child, precision))
+            spent.release(weight)
         else:
-            _prepack(child, precision)
+            _prepack(child, precision, spent)
+
+
+def _copy_the_rest(model: Any) -> None:
+    """So that the checkpoint's map is let go. The table of tokens is widened only as it is read."""
+    table = model.get_input_embeddings()
+    is_plain = type(table) is torch.nn.Embedding and not model.config.is_encoder_decoder
+    for parameter in model.parameters():
+        dtype = parameter.dtype if is_plain and parameter is table.weight else torch.float32
+        parameter.data = parameter.data.to(dtype, copy=True)
+    table.register_forward_hook(lambda _module, _tokens, rows: rows.float())
 
 
 def load(source: Source, tuned: bool = True) -> LocalLlm:
@@ -59,9 +72,8 @@ def load(source: Source, tuned: bool = True) -> LocalLlm:
         dtype = "auto" if prepack else source.precision
         model: Any = kind.from_pretrained(source.folder, dtype=dtype)
     if prepack:
-        _prepack(model, source.precision)
-        for parameter in model.parameters():  # Copies, so that the checkpoint's map is let go.
-            parameter.data = parameter.data.to(torch.float32, copy=True)
+        _prepack(model, source.precision, SpentWeights(model))
+        _copy_the_rest(model)
         gc.collect()
     model.to(source.device)
     runner = _runner(model, config, source.precision, tuned)

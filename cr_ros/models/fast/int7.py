@@ -21,15 +21,17 @@ from cr_ros.models.fast import int7_kernels as kernels
 from cr_ros.models.fast import int8
 from cr_ros.models.fast.simd import BLOCK, TILE_COLUMNS, TILE_ROWS
 
+_WORTH_A_THREAD = 600_000  # Values. Fewer are scaled sooner than another thread wakes.
+
 
 @functools.cache
 def _helpers(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count)
 
 
-def _share_out(count: int, work: Callable[[int, int], None]) -> None:
+def _share_out(count: int, work: Callable[[int, int], None], is_small: bool = False) -> None:
     """Cut a range into a part for each of torch's threads."""
-    threads = torch.get_num_threads()
+    threads = 1 if is_small else torch.get_num_threads()
     own, *others = itertools.pairwise(count * n // threads for n in range(threads + 1))
     jobs = [_helpers(threads).submit(work, *part) for part in others]
     work(*own)
@@ -37,7 +39,8 @@ def _share_out(count: int, work: Callable[[int, int], None]) -> None:
         job.result()
 
 
-def _round(x: Array, tile_rows: int) -> tuple[Array, Array]:
+def round_inputs(x: Array, tile_rows: int) -> tuple[Array, Array]:
+    """As tiles of bytes, with each row's scale."""
     shape = (math.ceil(len(x) / tile_rows), math.ceil(x.shape[1] / BLOCK), tile_rows, BLOCK)
     tiles = np.empty(shape, np.uint8)
     scales = np.empty(len(x), np.float32)
@@ -46,7 +49,7 @@ def _round(x: Array, tile_rows: int) -> tuple[Array, Array]:
         rows = slice(first * tile_rows, last * tile_rows)
         kernels.round_inputs(x[rows], tiles[first:last], scales[rows])
 
-    _share_out(len(tiles), round_some)
+    _share_out(len(tiles), round_some, is_small=x.size < _WORTH_A_THREAD)
     return tiles, scales
 
 
@@ -56,7 +59,7 @@ class Avx2Sums:
 
     def __call__(self, x: Array) -> tuple[Array, Array]:
         """The integer sums, perhaps with spare rows and columns, and the scale of each row."""
-        tiles, scales = _round(x, TILE_ROWS)
+        tiles, scales = round_inputs(x, TILE_ROWS)
         panels = self._panels
         totals = torch.empty(len(tiles) * TILE_ROWS, len(panels) * TILE_COLUMNS).numpy()
         _share_out(len(panels), lambda *part: kernels.multiply(tiles, panels, *part, totals))
@@ -68,7 +71,7 @@ class OnednnSums:
         self._weight = int8.pack(torch.from_numpy(rounded).flatten(1), torch.ones(len(rounded)))
 
     def __call__(self, x: Array) -> tuple[Array, Array]:
-        rows, scales = _round(x, 1)
+        rows, scales = round_inputs(x, 1)
         totals = int8.product(torch.from_numpy(rows).flatten(1), kernels.ZERO, self._weight)
         return totals.numpy(), scales
 
@@ -89,7 +92,7 @@ class Int7Linear:
             rows = slice(first, last)
             kernels.rescale(totals[rows], row_scales[rows], self._scales, self._bias, self._gelu)
 
-        _share_out(len(x), rescale)
+        _share_out(len(x), rescale, is_small=totals.size < _WORTH_A_THREAD)
         return torch.from_numpy(totals)[: len(x), : len(self._scales)]
 
 
