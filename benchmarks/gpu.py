@@ -99,7 +99,7 @@ def paper_step(vlm):
 def default_step(vlm, image_text):
     scorer = DirectScorer(vlm, image_text, GivenSubject(), ScorerSettings())
     perceptions = {question.text: scorer.for_question(question) for question, _ in cases()}
-    vlm.vision_cache.clear()
+    vlm.forget_images()
 
     def step(question, image):
         scores = perceptions[question.text].score(image, PIXELS)

@@ -114,7 +114,7 @@ def step_s(vlm):
     """The paper's four prompts, on the view and on its lettered copy."""
     question = Question("Which rug is in there?", ("Dark blue", "Black", "Gray", "White"))
     scorer = PaperScorer(vlm, ScorerSettings(directions="letters", rotations=1))
-    tuned.vision_cache.clear()  # A robot's views are all new.
+    tuned.forget_images()  # A robot's views are all new.
     began = time.perf_counter()
     scorer.for_question(question).score(
         np.zeros((480, 640, 3), np.uint8), np.array([[99, 300], [400, 300]])

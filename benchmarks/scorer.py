@@ -56,7 +56,7 @@ def timed(function, *arguments):
 def forget_images(model):
     """A robot's views are all new, so no step may be measured on cached vision tokens."""
     if isinstance(model, TunedVlm):
-        model.vision_cache.clear()
+        model.forget_images()
 
 
 def peak_flops(dtype):

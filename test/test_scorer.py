@@ -15,7 +15,7 @@ from cr_ros.eqa.perception.protocols import Effort
 from cr_ros.eqa.perception.scorer import DirectScorer, PaperScorer
 from cr_ros.eqa.perception.steering import lettered
 from cr_ros.errors import UserError
-from cr_ros.models.fast import layers
+from cr_ros.models.fast import decoder, layers
 from cr_ros.models.fast.token_tree import TokenTree
 from cr_ros.models.load import load_vlm, locate
 from cr_ros.models.vlm import ImagePrompt
@@ -139,6 +139,15 @@ def test_two_images_seen_side_by_side_give_what_each_gives_alone(vlm, views):
         torch.set_num_threads(before)
 
 
+def test_a_view_that_was_just_looked_at_gives_the_same_answers_as_a_new_one(vlm, views):
+    look, read = (ImagePrompt(0, text, ("Yes", "No")) for text in ("A sofa?", "Is the sofa red?"))
+    vlm.forget_images()
+    new = vlm.probabilities(views[:1], [read])
+    vlm.probabilities(views[:1], [look])
+    assert np.array_equal(vlm.probabilities(views[:1], [read]), new)
+    assert not np.array_equal(vlm.probabilities(views[1:2], [read]), new)
+
+
 @pytest.mark.parametrize("length", [1, 256, 257, 700])
 def test_the_blocks_of_a_mask_hold_all_that_it_allows(length):
     rng, tree = np.random.default_rng(length), TokenTree()
@@ -146,7 +155,7 @@ def test_the_blocks_of_a_mask_hold_all_that_it_allows(length):
         tree.add(rng.integers(2, size=rng.integers(1, 120)).tolist())
     mask = torch.where(torch.tensor(tree.mask()[:length, :length]), 0.0, -torch.inf)
     rebuilt = torch.full_like(mask, -torch.inf)
-    for rows, columns, part in (blocks := layers.cover(mask)):
+    for rows, columns, part in (blocks := decoder.cover(mask)):
         rebuilt[rows, columns] = part
     assert torch.equal(rebuilt, mask)
     assert [n for block in blocks for n in range(length)[block.rows]] == list(range(length))

@@ -124,6 +124,8 @@ class SightingSearch:
             return self._see_the_room(found.point) if is_room_unclear else None
         if plan := self._planner.leads.lead():
             return plan
+        if self._has_been_led and any(map(self._is_the_subject, self._sightings)):
+            return None  # Memory knows of no better view, so a search would add nothing.
         if plan := self._see_the_room(self._belief.middle_of_room()) or self._visit_a_named_place():
             return plan
         if self._room_views and self._top_belief > _SETTLED and self._query.is_a_hunt:
@@ -246,15 +248,20 @@ class SightingSearch:
         return plan
 
     def _settles(self, sighting: _Sighting) -> bool:
+        has_answered = self._query.is_a_hunt or sighting.telling or self._top_belief > _SETTLED
+        return has_answered and self._is_the_subject(sighting)
+
+    def _is_the_subject(self, sighting: _Sighting) -> bool:
+        """Surely, and with all the looks taken that it deserves."""
         if sighting.target or not sighting.finished:
             return False
-        firmness = max(sighting.close, default=-1)
         if self._query.is_a_hunt:
             return sighting.best > _LIKELY and self._belief.in_room(sighting.point) > _IN_THE_ROOM
-        has_answered = sighting.telling or self._top_belief > _SETTLED
-        if self._query.near and self._query.kind in (Kind.COLOUR, Kind.OBJECT):
-            has_answered &= any(look.clues.sights[1].firmness > 0 for look in sighting.looks)
-        return firmness > _SURE and has_answered and self._belief.in_room(sighting.point) > 0.2
+        needs_companion = self._query.near and self._query.kind in (Kind.COLOUR, Kind.OBJECT)
+        if needs_companion and not any(v.clues.sights[1].firmness > 0 for v in sighting.looks):
+            return False
+        firmness = max(sighting.close, default=-1)
+        return firmness > _SURE and self._belief.in_room(sighting.point) > 0.2
 
     def _wants_more(self, sighting: _Sighting) -> bool:
         if self._should_look_round(sighting):

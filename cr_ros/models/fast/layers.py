@@ -11,9 +11,6 @@ from torch.nn import functional
 
 from cr_ros.models.fast import int7, probing
 
-_SHORT_MASK_ROWS = 256
-_BLOCK_ROWS = 64
-
 type Product = Callable[[Tensor], Tensor]
 
 
@@ -156,75 +153,3 @@ class EncoderLayer:
         x += self._out(self._attend(*qkv.permute(1, 2, 0, 3)))
         x += self._down(self._up(self._mlp_norm(x)))
         return x
-
-
-class MaskBlock(NamedTuple):
-    """A part of an attention mask."""
-
-    rows: Tensor | slice
-    columns: Tensor | slice
-    mask: Tensor
-
-
-def cover(mask: Tensor) -> list[MaskBlock]:
-    """Blocks for all rows. A long mask is mostly shut, and they leave out much of that."""
-    if len(mask) <= _SHORT_MASK_ROWS or not mask.is_cpu:
-        return [MaskBlock(slice(None), slice(None), mask)]
-    blocks = []
-    for start in range(0, len(mask), _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
-        (columns,) = torch.where((mask[rows] == 0).any(0))
-        blocks.append(MaskBlock(rows, columns, mask[rows, columns]))
-    return blocks
-
-
-class DecoderLayer:
-    """A Llama block under any attention mask."""
-
-    def __init__(self, layer: Any, arithmetic: Arithmetic) -> None:
-        attention = layer.self_attn
-        mlp = layer.mlp
-        self._head_size = attention.head_dim
-        self._heads = attention.config.num_attention_heads
-        self._key_heads = attention.config.num_key_value_heads
-        self._attention_norm = layer.input_layernorm.to(arithmetic.like).float()
-        self._mlp_norm = layer.post_attention_layernorm.to(arithmetic.like).float()
-        self._qkv = arithmetic.linear(attention.q_proj, attention.k_proj, attention.v_proj)
-        self._out = arithmetic.linear(attention.o_proj)
-        self._gate_up = arithmetic.linear(mlp.gate_proj, mlp.up_proj)
-        self._down = arithmetic.linear(mlp.down_proj)
-
-    def __call__(
-        self,
-        x: Tensor,
-        rotation: tuple[Tensor, Tensor],
-        mask: Tensor,
-        blocks: Sequence[MaskBlock],
-        watched: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        """The new states of the blocks' rows, and the mean attention of the `watched` ones.
-
-        `rotation` is the cosine and the signed sine of RoPE.
-        """
-        # At these lengths attention costs no more in fp32, and much of bf16's error arises in it.
-        qkv = self._qkv(self._attention_norm(x)).float()
-        qkv = qkv.view(1, len(x), -1, self._head_size).transpose(1, 2)
-        qk, v = qkv.split_with_sizes([self._heads + self._key_heads, self._key_heads], dim=1)
-        cos, sin = rotation
-        qk = torch.addcmul(qk * cos, qk.roll(self._head_size // 2, -1), sin)
-        q, k = qk.split_with_sizes([self._heads, self._key_heads], dim=1)
-        mixed = [
-            functional.scaled_dot_product_attention(
-                q[:, :, rows], k[:, :, columns], v[:, :, columns], part, enable_gqa=True
-            )[0].transpose(0, 1)
-            for rows, columns, part in blocks
-        ]
-        x = torch.cat([x[block.rows] for block in blocks])
-        x += self._out(torch.cat(mixed).flatten(1))
-        gate, up = self._gate_up(self._mlp_norm(x)).chunk(2, dim=-1)
-        x += self._down(functional.silu(gate).mul_(up))
-        if not len(watched):
-            return x, mask[watched]
-        grouped = torch.unflatten(q[0, :, watched], 0, (self._key_heads, -1))
-        scores = (grouped * self._head_size**-0.5) @ k[0, :, None].mT + mask[watched]
-        return x, scores.softmax(-1).mean((0, 1))

@@ -16,7 +16,8 @@ from torch.nn import functional
 
 from cr_ros.errors import UserError
 from cr_ros.geometry import Array
-from cr_ros.models.fast.layers import Arithmetic, DecoderLayer, MaskBlock, Product, cover
+from cr_ros.models.fast.decoder import Decoder
+from cr_ros.models.fast.layers import Arithmetic, Product
 from cr_ros.models.fast.token_tree import TokenTree
 from cr_ros.models.fast.vision_cache import VisionCache, image_key
 from cr_ros.models.transformers_vlm import shared_out
@@ -49,8 +50,6 @@ class _PromptNodes(NamedTuple):
 
 
 class TunedVlm:
-    """Takes `llama` apart. Converting it a layer at a time keeps it from being held twice."""
-
     _side: int  # An image is a square of this many tokens each way.
 
     def __init__(
@@ -64,9 +63,7 @@ class TunedVlm:
         self._device = like.device
         self._context_length = llama.config.max_position_embeddings
         self._tokens = functools.lru_cache(256)(self._tokenise)
-        self._decoder = [DecoderLayer(layer, arithmetic) for layer in llama.layers]
-        self._rotary = llama.rotary_emb.to(like.device)
-        self._norm = llama.norm.to(like).float()
+        self._decoder = Decoder(llama, arithmetic)
         # Copies, so that the checkpoint's memory map is let go.
         self._embed = llama.embed_tokens.weight.detach().to(like.device, copy=True)
         self._head = head.weight.detach().to(like.device, copy=True)
@@ -80,6 +77,10 @@ class TunedVlm:
     def _see(self, image: Array) -> Tensor:
         """An image's tokens, row by row."""
         raise NotImplementedError
+
+    def forget_images(self) -> None:
+        self.vision_cache.clear()
+        self._decoder.latest = None
 
     def probabilities(self, images: Sequence[Array], prompts: Sequence[ImagePrompt]) -> list[Array]:
         probabilities, _ = self.attend(images, prompts, [])
@@ -115,10 +116,11 @@ class TunedVlm:
         watched = [nodes[n].text[1 : self._text_tokens_up_to(prompts[n], end)] for n, end in words]
         ends = sorted({node for own in nodes for reply in own.replies for node in reply})
 
-        states, attention = self._decode(
+        states, attention = self._decoder(
             self._embeddings(tree, images, image_nodes),
             allowed=self._tensor(self._mask(tree, prompts, nodes)),
             positions=self._tensor(tree.positions).long(),
+            opening=nodes[0].image[-1] + 1,
             ends=self._tensor(ends).long(),
             watched=self._tensor([node for own in watched for node in own]).long(),
         )
@@ -198,12 +200,8 @@ class TunedVlm:
     def _see_all(self, images: Sequence[Array]) -> list[Tensor]:
         """Two images get half of the cores each, which then wait less for one another."""
         threads = torch.get_num_threads()
-        if (
-            len(images) != 2
-            or threads % 2
-            or self._device.type != "cpu"
-            or self.precision == "int7"
-        ):
+        shares_out_itself = self.precision == "int7" or self._device.type != "cpu"
+        if len(images) != 2 or threads % 2 or shares_out_itself:
             return list(map(self._see_cached, images))
         try:
             return list(_two_workers(threads).map(torch.inference_mode()(self._see_cached), images))
@@ -226,22 +224,6 @@ class TunedVlm:
         """For each image token, whether it lies wholly outside a strip."""
         left = np.arange(self._side**2) % self._side / self._side
         return np.asarray((left + 1 / self._side <= strip[0]) | (left >= strip[1]))
-
-    def _decode(
-        self, x: Tensor, allowed: Tensor, positions: Tensor, ends: Tensor, watched: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The final states at `ends`, and the mean attention of the `watched` tokens."""
-        cos, sin = self._rotary(x, positions[None])
-        sin[..., : sin.shape[-1] // 2] *= -1
-        mask = torch.where(allowed, 0.0, -torch.inf)
-        attention = x.new_zeros(len(watched), len(x))
-        every = cover(mask)
-        last = [MaskBlock(ends, slice(None), mask[ends])]
-        for layer in self._decoder:
-            blocks = last if layer is self._decoder[-1] else every
-            x, layer_attention = layer(x, (cos, sin), mask, blocks, watched)
-            attention += layer_attention
-        return self._norm(x), attention / len(self._decoder)
 
 
 @functools.cache
