@@ -45,6 +45,7 @@ class GivenSubject:
     """An interpreter that every device shares, so that all are asked the same."""
 
     setup = "given"
+    precision = "given"
 
     def __call__(self, question):
         return Query(
