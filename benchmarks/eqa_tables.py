@@ -25,18 +25,25 @@ def outcomes(path, profile):
     return {home: (records[home], answered, guessed) for home, answered, guessed in marks}
 
 
-def variations(here, default, profile):
-    """Each against the default, in the same homes. A broken episode counts as no answer."""
-    usual = outcomes(default, profile)
+def variations(here, usual, profile):
+    """Each against what it varies, in the same homes. A broken episode counts as no answer."""
+
+    def of(name):
+        return outcomes(here / f"{name}.jsonl.gz", profile)
+
+    float32 = of("float32")
+    # In plain wording the truth is always an option.
+    with_a_true_option = {h: o for h, o in float32.items() if o[0].answer != NONE_OF_THESE}
     print()
-    row("Variation", "Homes", "Right, of all", "The default's", "Best guess", "The default's")
-    for name in ("plain", "crooked"):
-        varied = outcomes(here / f"{name}.jsonl.gz", profile)
-        if name == "plain":  # There the truth is always an option.
-            varied = {
-                home: varied[home] for home in varied if usual[home][0].answer != NONE_OF_THESE
-            }
-        pairs = np.array([(varied[home][1:], usual[home][1:]) for home in varied])
+    row("Variation", "Homes", "Right, of all", "Without it", "Best guess", "Without it")
+    for name, without in (
+        ("crooked", usual),
+        ("bfloat16", usual),
+        ("plain", with_a_true_option),
+        ("small_model", of("bfloat16")),
+    ):
+        varied = of(name)
+        pairs = np.array([(varied[h][1:], without[h][1:]) for h in varied if h in without])
         row(name, len(pairs), *(share(pairs[:, side, n]) for n in (0, 1) for side in (0, 1)))
 
 
@@ -96,18 +103,11 @@ def main():
     show("The default, target 0.9", test, profile)
     show("Target 0.8", test, profile, 0.8)
     show("The paper's, plain wording", *paper)
-    variations(here, folder / "eqa_sim_calibration_float32.jsonl.gz", profile)
-
-    small = load(here / "small_model.jsonl.gz")
-    head("Model")
-    show("SmolVLM-500M", test[np.isin(test.ids, small.ids)], profile)
-    show("SmolVLM-256M", small, profile)
-    head("Profile")
-    show("float32", test, Profile.load(root / "config/profiles/eqa_sim_float32.json"))
+    usual = outcomes(paths[0], profile) | outcomes(paths[1], profile)
+    variations(here, usual, profile)
+    by_question(usual)
 
     homes = load(*paths)
-    by_question(outcomes(paths[0], profile) | outcomes(paths[1], profile))
-
     splits_head("Random splits of all homes")
     for labels in (20, 100):
         over_splits("The default", homes, labels)

@@ -14,12 +14,13 @@ TRACES = Path(__file__).with_name("outside") / "traces"
 FIGURES = ("best_guess_accuracy", "answered_rightly", "answered", "coverage")
 
 
+def is_right(record):
+    return np.argmax(record.steps[-1].probs) == record.answer_index()
+
+
 def best_guesses(path):
     """Whether each episode's last step favours the truth, under its home and question."""
-    return {
-        (record.group, record.question): np.argmax(record.steps[-1].probs) == record.answer_index()
-        for _, record in traces.read(path)
-    }
+    return {(record.group, record.question): is_right(record) for _, record in traces.read(path)}
 
 
 def main():
@@ -35,12 +36,20 @@ def main():
 
     print()
     row("Homes", "Questions", "Best guess with options", "With none")
-    generated = TRACES.parents[1] / "traces/eqa_sim_calibration_float32.jsonl.gz"
+    generated = TRACES.parents[1] / "eqa/float32.jsonl.gz"
     without = best_guesses(TRACES / "open.jsonl.gz")
     for name, path in (("Generated", generated), ("Outside", TRACES / "homes.jsonl.gz")):
         given = best_guesses(path)
         pairs = np.array([(given[key], without[key]) for key in without if key in given])
         row(name, len(pairs), share(pairs[:, 0]), share(pairs[:, 1]))
+
+    in_int7, in_bfloat16 = (
+        {record.id: is_right(record) for _, record in traces.read(TRACES / f"{name}.jsonl.gz")}
+        for name in ("daquar_int7", "daquar")
+    )
+    pairs = np.array([(in_int7[key], in_bfloat16[key]) for key in in_int7])
+    print(f"\nDAQUAR, {len(pairs)} questions: int7 {share(pairs[:, 0])},", end=" ")
+    print(f"bfloat16 {share(pairs[:, 1])}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import contextlib
 import tempfile
 import time
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import torch
@@ -13,9 +12,8 @@ from robot_fixtures import new_planner
 
 from cr_ros.eqa.perception.scorer import DirectScorer, PaperScorer, load_interpreter
 from cr_ros.eqa.search.values import directions
-from cr_ros.models.fast import layers
 from cr_ros.models.fast.vlm_runner import TunedVlm
-from cr_ros.models.load import load_image_text, load_vlm
+from cr_ros.models.load import load_image_text, load_vlm, placement
 from cr_ros.settings import ScorerSettings
 from cr_ros.sim.simulator import Simulator
 
@@ -59,36 +57,6 @@ def forget_images(model):
         model.forget_images()
 
 
-def peak_flops(dtype):
-    """The fastest that this machine multiplies matrices that fit in its cache."""
-    linear, x = (
-        layers.Linear(torch.nn.Linear(768, 768).to(dtype)),
-        torch.ones(1024, 768, dtype=dtype),
-    )
-    return 2 * 1024 * 768**2 / min(timed(linear, x)[1] for _ in range(200))
-
-
-def flops(model, step):
-    """Of the products that the tuned path makes, less those of the decoder's attention."""
-    counts = []
-    forget_images(model)
-
-    def counting(product):
-        def counted(x, weight, *rest):
-            y = product(x, weight, *rest)
-            counts.append(2 * x.numel() * y.shape[-1])
-            return y
-
-        return counted
-
-    with (
-        mock.patch.object(layers, "_product", counting(layers._product)),
-        mock.patch.object(layers.functional, "linear", counting(layers.functional.linear)),
-    ):
-        model.probabilities(*step)
-    return sum(counts)
-
-
 def main(stack):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--views", type=int, default=10)
@@ -102,9 +70,11 @@ def main(stack):
         "plain float32": load_vlm(args.model, precision="float32", tuned=False),
         "tuned float32": load_vlm(args.model, precision="float32"),
     }
-    if tuned.precision != "float32":
-        models[f"plain {tuned.precision}"] = load_vlm(args.model, tuned=False)
-        models[f"tuned {tuned.precision}"] = tuned
+    if placement("auto", "auto")[1] == "bfloat16":
+        models["plain bfloat16"] = load_vlm(args.model, precision="bfloat16", tuned=False)
+        models["tuned bfloat16"] = load_vlm(args.model, precision="bfloat16")
+    if tuned.precision == "int7":
+        models["tuned int7"] = tuned
     if args.engines:
         from engines import engines
 
@@ -141,8 +111,6 @@ def main(stack):
     ready = [(scorer.for_question(question), image, pixels) for image, question, pixels in views]
     default = [timed(perception.score, image, pixels)[1] for perception, image, pixels in ready]
     print(f"a default step in full: {np.mean(default):.2f} s, and {max(default):.2f} at the most")
-    work, peak = flops(tuned, steps[0]), peak_flops(getattr(torch, tuned.precision))
-    print(f"{work / 1e9:.0f} GFLOP of products, at {peak / 1e9:.0f} a second: {work / peak:.2f} s")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def main():
     row("Homes", "Memory", "Questions", "Best guess", "Right, of all", "Coverage", *lengths)
 
     names = ("surveyed", "calibration")
-    paths = [HERE / f"traces/eqa_sim_{name}_float32.jsonl.gz" for name in names]
+    paths = [HERE / f"traces/eqa_sim_{name}.jsonl.gz" for name in names]
     compare("Generated", paths, profile, lambda r: floor_of(int(r.id.removeprefix("home-"))))
     paths = [HERE / f"outside/traces/{name}.jsonl.gz" for name in ("surveyed", "homes")]
     compare("Outside", paths, profile, lambda record: floor_of(mesh=meshes[record.id]))

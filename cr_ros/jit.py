@@ -15,3 +15,8 @@ def summing_kernel[F: Callable[..., Any]](function: F) -> F:
     """A kernel whose sums may be taken in any order, and so in vector registers."""
     options = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract"}}
     return cast(F, numba.njit(error_model="numpy", **options)(function))
+
+
+def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Instructions that are written out, for kernels to call without the first argument."""
+    return cast(Callable[..., Any], numba.extending.intrinsic(function))

@@ -393,7 +393,7 @@ def test_compare_prints_the_papers_tables(cli, rng):
     [
         ("eqa_sim", ["eqa_sim_calibration"]),
         ("eqa_sim_surveyed", ["eqa_sim_surveyed"]),
-        ("mediq", ["mediq_calibration"]),
+        ("mediq", ["mediq_calibration", "mediq_test"]),
         ("mediq_bfloat16", ["mediq_test_bfloat16"]),
         ("twenty_questions", ["twenty_questions_calibration"]),
     ],
@@ -407,7 +407,6 @@ def test_a_shipped_profile_is_what_the_shipped_traces_give(cli, name, sources):
     ("trace", "guarantee"),
     [
         ("eqa_sim_test", "marginal"),
-        ("mediq_test", "marginal"),
         ("twenty_questions_test", "marginal"),
         ("twenty_questions_test_bfloat16", "none"),
     ],

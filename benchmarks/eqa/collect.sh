@@ -17,20 +17,23 @@ trap 'find "$into/benchmarks/traces" "$here" -name "*.jsonl" -exec gzip -9n {} +
 
 collect() { cr-ros collect eqa --out "$1.jsonl" --episodes "$2" --seed "$3" "${@:4}" "${more[@]}"; }
 
-collect "${shipped}_calibration" 100 130000 --precision bfloat16
-collect "${shipped}_calibration_float32" 50 130000 --precision float32
-collect "${shipped}_test" 50 210000 --precision bfloat16
+collect "${shipped}_calibration" 100 130000
+collect "${shipped}_test" NTEST 210000
+collect "${shipped}_surveyed" NSURV 130000 --memory survey
 cr-ros calibrate "${shipped}_calibration.jsonl" --out "$profiles/eqa_sim.json" --overwrite
-cr-ros calibrate "${shipped}_calibration_float32.jsonl" --overwrite \
-  --out "$profiles/eqa_sim_float32.json"
-
-collect "${shipped}_surveyed_float32" 50 130000 --precision float32 --memory survey
-cr-ros calibrate "${shipped}_surveyed_float32.jsonl" --overwrite \
-  --out "$profiles/eqa_sim_surveyed_float32.json"
-
-collect "$here/plain" 20 130020 --questions plain --precision float32
+cr-ros calibrate "${shipped}_surveyed.jsonl" --out "$profiles/eqa_sim_surveyed.json" --overwrite
 python "$root/benchmarks/crooked.py" "$here/crooked.jsonl"
-collect "$here/small_model" 20 210000 --model HuggingFaceTB/SmolVLM-256M-Instruct
+python "$root/benchmarks/streams.py" "$here/streams.jsonl"
+
+# The committed traces from here on are of an earlier agent, so `collect` won't add to them.
+if [ ! -e "$here/bfloat16.jsonl" ]; then
+  collect "$here/bfloat16" 100 130000 --precision bfloat16
+  collect "$here/bfloat16" 50 210000 --precision bfloat16
+  collect "$here/float32" 50 130000 --precision float32
+  collect "$here/plain" 20 130020 --questions plain --precision float32
+  collect "$here/small_model" 20 210000 --precision bfloat16 \
+    --model HuggingFaceTB/SmolVLM-256M-Instruct
+fi
 
 paper=(--questions plain --prompts paper --directions letters --rotations 1 --search frontiers)
 if [ ! -e "$here/paper.json" ]; then

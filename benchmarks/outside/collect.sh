@@ -20,8 +20,8 @@ for name in "${sets[@]}"; do
   case $name in
     homes | lounge) collect "$name" --questions "$work/${name}_development.jsonl" ;;
     surveyed)
-      collect surveyed --questions "$work/homes_development.jsonl" --memory survey --precision float32 ;;
-    open) collect open --questions "$work/open_development.jsonl" --precision float32 ;;
+      collect surveyed --questions "$work/homes_development.jsonl" --memory survey ;;
+    open) collect open --questions "$work/open_development.jsonl" ;;
     # DAQUAR states no licence, so its text stays out of the trace.
     daquar) collect daquar --questions "$work/daquar_development.jsonl" --no-text ;;
     blind) python "$here/../blind.py" "$work"/{homes,lounge,daquar}_development.jsonl ;;

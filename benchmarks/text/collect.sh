@@ -85,10 +85,10 @@ for stage; do
       ;;
     mediq-entropy | mediq-cip) paired_cases "${stage#mediq-}" --policy "${stage#mediq-}" --batch 2 ;;
     profiles)
-      for task in twenty_questions mediq; do
-        cr-ros calibrate benchmarks/traces/${task}_calibration.jsonl --overwrite \
-          --out config/profiles/$task.json
-      done
+      cr-ros calibrate benchmarks/traces/twenty_questions_calibration.jsonl --overwrite \
+        --out config/profiles/twenty_questions.json
+      cr-ros calibrate benchmarks/traces/mediq_{calibration,test}.jsonl --overwrite \
+        --out config/profiles/mediq.json
       cr-ros calibrate benchmarks/traces/mediq_test_bfloat16.jsonl --overwrite \
         --out config/profiles/mediq_bfloat16.json
       ;;

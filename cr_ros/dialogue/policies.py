@@ -94,7 +94,7 @@ class QuestionPolicy:
         if stop == "spread" and len(offered) > 1 and objectives.std() < settings.spread:
             return None
         # Sizes are whole numbers, so many questions tie. Entropy then decides.
-        return offered[np.lexsort((entropies.round(9), objectives.round(9)))[0]]
+        return offered[int(np.lexsort((entropies.round(9), objectives.round(9)))[0])]
 
     def _unasked(self, history: History) -> list[str]:
         asked = {turn.question for turn in history}

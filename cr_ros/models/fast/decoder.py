@@ -75,7 +75,7 @@ class _Layer:
     def attention(self, q: Tensor, kv: Tensor, mask: Tensor) -> Tensor:
         """The mean over the heads."""
         grouped = torch.unflatten(q[0], 0, (self._key_heads, -1))
-        scores = (grouped * self._head_size**-0.5) @ kv[0, 0, :, None].mT + mask
+        scores: Tensor = (grouped * self._head_size**-0.5) @ kv[0, 0, :, None].mT + mask
         return scores.softmax(-1).mean((0, 1))
 
 

@@ -62,7 +62,11 @@ class Avx2Sums:
         tiles, scales = round_inputs(x, TILE_ROWS)
         panels = self._panels
         totals = torch.empty(len(tiles) * TILE_ROWS, len(panels) * TILE_COLUMNS).numpy()
-        _share_out(len(panels), lambda *part: kernels.multiply(tiles, panels, *part, totals))
+
+        def multiply(first: int, last: int) -> None:
+            kernels.multiply(tiles, panels, first, last, totals)
+
+        _share_out(len(panels), multiply)
         return totals, scales
 
 

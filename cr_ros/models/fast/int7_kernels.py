@@ -1,5 +1,7 @@
 """Rounding and multiplying for `int7`, a few rows at a time so that they stay in the cache."""
 
+from typing import Any
+
 import numpy as np
 
 from cr_ros.geometry import Array
@@ -34,7 +36,7 @@ def _rotate(row: Array, x: Array, spare: Array) -> float:
 
 
 @summing_kernel
-def _step(x: Array, largest: float, norm: float) -> float:
+def _step(x: Array, largest: float, norm: float) -> Any:
     """The least step to round to that keeps values within `largest`, and norms within `norm`."""
     # The bits of a float, less its sign, are in the order of its size.
     magnitudes = x.view(np.int32)
@@ -107,7 +109,7 @@ def multiply(tiles: Array, panels: Array, first: int, last: int, totals: Array) 
 
 
 @summing_kernel
-def _exp(x: float) -> float:
+def _exp(x: Any) -> np.float32:
     """To one part in 100,000, and in vector registers."""
     twos = min(max(np.float32(x * np.float32(1.442695)), np.float32(-100)), np.float32(100))
     whole = np.rint(twos)
@@ -132,7 +134,7 @@ def rescale(totals: Array, row_scales: Array, scales: Array, bias: Array, gelu: 
 
 
 @summing_kernel
-def _softmax(y: Array, scales: Array, row_scale: float) -> float:
+def _softmax(y: Array, scales: Array, row_scale: float) -> np.float32:
     """Of scaled sums, in place. It returns what is still to be divided by."""
     ordered = y.view(np.int32)
     for i in range(len(y)):

@@ -10,7 +10,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from cr_ros.jit import intrinsic
 
 LANES = 8  # Floats in a vector.
 TILE_ROWS = 6  # With two vectors of columns, the sums fill AVX2's registers.
