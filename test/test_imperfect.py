@@ -1,6 +1,7 @@
 """Crooked cameras, people in the way and hard starts. The robot copes, or names the cause."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -61,6 +62,7 @@ def assert_sees_the_floor(robot):
         {"pitch_deg": 2},
         {"pitch_deg": -1},
         {"roll_deg": 3, "noisy": True},
+        {"height_m": 0.10},  # As at HM-EQA's published starts, which lie on the navmesh.
         {"height_m": 0.13},
         {"height_m": -0.15, "pitch_deg": 7},
         {"quarter_turns": 1, "pan": math.pi / 2},
@@ -179,6 +181,18 @@ def test_a_robot_that_starts_facing_walls_turns_round(start):
 def test_tight_homes_are_seen_to_the_end(seed, camera):
     place = places.find(WorldSettings(), seed)
     assert_sees_the_floor(ImperfectRobot(place.built, place.start, Faults(), camera=camera))
+
+
+def test_a_goal_that_is_aborted_once_costs_no_view():
+    def poses(robot):
+        explorer, _ = explore(robot, budget=6)
+        return [step.pose for step in explorer.steps]
+
+    fickle = robot_with()
+    go = fickle.go
+    is_willing = itertools.cycle([False, True])
+    fickle.go = lambda goal: next(is_willing) and go(goal)
+    assert poses(fickle) == poses(robot_with())
 
 
 def test_a_robot_that_is_fenced_in_does_not_claim_to_be_done():

@@ -1,14 +1,19 @@
 """Finding a Python to install with, and noticing an environment in which no model would load."""
 
 import os
+import pkgutil
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from cr_ros.models import checkup
+from cr_ros.msg import PredictionSet
+from cr_ros.nodes.runtime import PREDICTIONS
 
 SCRIPTS = Path(__file__).parents[1] / "scripts"
 
@@ -92,3 +97,21 @@ def test_doctor_names_a_system_scipy_that_was_built_for_another_numpy(tmp_path, 
     assert doctor.wait() == 1
     assert f"MISSING  running models: scipy in {system}" in doctor.output
     assert "requirements-apt-ros.txt" in doctor.output
+
+
+def test_the_readmes_echo_line_gets_a_whole_episode_however_late_it_starts(ros):
+    """It must name the type, or `ros2 topic echo` gives up before discovery has found it."""
+    readme = (Path(__file__).parents[1] / "README.md").read_text().replace("\\\n", "")
+    topic, kind, *flags = re.search(r"^ros2 topic echo (.*)", readme, re.MULTILINE)[1].split()
+    asked = dict(zip(flags[::2], flags[1::2], strict=True))
+    qos = QoSProfile(
+        depth=int(asked["--qos-depth"]),
+        durability=DurabilityPolicy.get_from_short_key(asked["--qos-durability"]),
+        reliability=ReliabilityPolicy.get_from_short_key(asked["--qos-reliability"]),
+    )
+    publisher = ros.node.create_publisher(PredictionSet, "prediction_set", PREDICTIONS)
+    for step in range(30):
+        publisher.publish(PredictionSet(step=step))
+    heard = ros.listen(pkgutil.resolve_name(kind.replace("/", ".")), topic, qos)
+    ros.until(lambda: len(heard) == 30)
+    assert [message.step for message in heard] == list(range(30))

@@ -19,6 +19,8 @@ from cr_ros.conformal.records import End
 from cr_ros.episode import run_episode
 from cr_ros.eqa.explorer import empty_map
 from cr_ros.eqa.memory import site, store
+from cr_ros.eqa.memory.fit import Matcher, Verdict
+from cr_ros.eqa.memory.outline import Outline
 from cr_ros.eqa.memory.site import SiteMemory
 from cr_ros.eqa.memory.store import MemoryFile
 from cr_ros.eqa.memory.survey import Surveyor, from_frames
@@ -26,7 +28,7 @@ from cr_ros.eqa.query import Kind
 from cr_ros.errors import UserError
 from cr_ros.geometry import Pose
 from cr_ros.mapping import areas
-from cr_ros.mapping.floor import FREE, WALL
+from cr_ros.mapping.floor import FREE, OBSTACLE, WALL
 from cr_ros.settings import BodySettings, WorldSettings
 from cr_ros.sim import places
 from cr_ros.sim.home import generate
@@ -112,7 +114,24 @@ def test_a_question_goes_straight_to_where_the_thing_was_seen():
     recalled, end, setup = ask(sim, surveyed())
     assert first_sighting(recalled) <= 3 < first_sighting(searched)
     assert end == End.EXHAUSTED and recalled.steps[-1].probs[0] > 0.85
-    assert setup == empty_setup | {"memory": "1, surveyed"}
+    assert setup == empty_setup | {"memory": "2, surveyed"}
+
+
+def test_once_the_thing_is_found_and_the_leads_are_used_an_unclear_answer_starts_no_search():
+    searched, _, _ = ask(Simulator(SEED), None, probs=(0.55, 0.45))
+    recalled, end, _ = ask(Simulator(SEED), surveyed(), probs=(0.55, 0.45))
+    assert end == End.EXHAUSTED and len(recalled.steps) <= 12 < 20 < len(searched.steps)
+
+
+def test_a_wall_that_lies_on_remembered_furniture_is_no_match():
+    corner = np.full((40, 40), FREE, np.uint8)
+    corner[0] = corner[:, 0] = WALL
+    fresh = Outline(corner)
+    furnished = Outline(np.where(corner == WALL, OBSTACLE, corner).astype(np.uint8))
+    verdicts = [
+        Matcher(old).fit(fresh, np.eye(4), Pose(2, 2, 0)).verdict for old in (fresh, furnished)
+    ]
+    assert verdicts == [Verdict.FITS, Verdict.TOO_LITTLE_SEEN]
 
 
 def test_remembered_floor_does_not_count_as_seen():
@@ -126,7 +145,7 @@ def test_one_question_is_remembered_in_the_next():
     assert "memory" not in setup
     second, _, setup = ask(Simulator(SEED), first.recollection.updated())
     assert first_sighting(second) <= 3 < first_sighting(first)
-    assert setup["memory"] == "1, from earlier questions"
+    assert setup["memory"] == "2, from earlier questions"
 
 
 def test_a_recording_can_be_the_survey_of_a_site_that_the_robot_then_drives_in():
@@ -139,7 +158,7 @@ def test_a_recording_can_be_the_survey_of_a_site_that_the_robot_then_drives_in()
 
     memory = from_frames(walk(), empty_map(BodySettings()), Recognising(sim))
     explorer, _, setup = ask(Simulator(SEED), memory, budget=3)
-    assert setup["memory"] == "1, surveyed" and was_led(explorer)
+    assert setup["memory"] == "2, surveyed" and was_led(explorer)
 
 
 def test_no_answer_rests_on_a_stale_view():
