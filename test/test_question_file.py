@@ -205,7 +205,7 @@ def test_the_running_robot_is_asked_and_a_breakdown_stops_the_run(ros):
     assert [(e.steps, e.setup, e.answer) for e in episodes()] == [
         (e.steps, e.setup, "A") for e in own
     ]
-    assert [e.setup.get("memory") for e in own] == [None, "1, from earlier questions"]
+    assert [e.setup.get("memory") for e in own] == [None, "2, from earlier questions"]
     assert ros.start("recalibrate").wait() == 0
 
     robot.popen.send_signal(signal.SIGUSR1)  # Turns the camera off, and then on again.
