@@ -266,7 +266,7 @@ def test_an_episode_that_was_not_recorded_can_be_marked(rng):
     [
         (
             Step([0.5, 0.48, 0.01, 0.01], 0.9),
-            "the evidence is split: the runner-up has belief 0.39",
+            "the evidence is split: the best guess has belief 0.61 and the runner-up 0.39",
         ),
         (Step([0.4, 0.2, 0.2, 0.2], 0.001), "no view showed enough"),
     ],

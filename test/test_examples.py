@@ -16,7 +16,7 @@ def run(name, *words):
 
 def test_a_reloaded_profile_stops_an_episode_step_by_step():
     *steps, answer, guarantee = run("step_by_step.py", config_folder() / "profiles/eqa_sim.json")
-    assert steps == ["step 1: ['red', 'blue']", "step 2: ['red']", "step 3: ['red']"]
+    assert steps == ["step 1: ['red', 'blue', 'green']", "step 2: ['red']", "step 3: ['red']"]
     assert answer == "answered: red"
     assert "borrowed" in guarantee
 

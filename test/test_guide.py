@@ -99,7 +99,7 @@ def test_no_mishap_asks_a_question_twice_or_hides_a_broken_episode(ros):
         assert command.popen.poll() is None, command.output
         return command
 
-    stuck = ["abort"] * _TRIES_PER_MOVE
+    stuck = ["abort"] * (_TRIES_PER_MOVE + 1)  # The first goal is sent twice.
     failures = ["stall", "stall", *stuck, "", *stuck, *stuck]
     robot = ros.start_driver(camera="none", width=320, failures=failures)
     nodes = start_nodes(ros)

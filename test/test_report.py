@@ -136,7 +136,7 @@ def test_a_shipped_game_shows_its_words_and_its_set_on_a_phone(show):
     expect(page.get_by_label("Next step")).to_be_in_viewport()
     assert page.inner_text(".said li") == "Is it edible? No"
     assert "30 of the 200 episodes are listed" in page.inner_text("#left-out")
-    assert page.inner_text("[data-outcome=miss]") == "✗ Miss (25)"
+    assert page.inner_text("[data-outcome=miss]") == "✗ Miss (21)"
     assert page.inner_text("#verdict b") == "Below the target, but within chance"
     assert fits_its_width(page)
 

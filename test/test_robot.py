@@ -70,7 +70,8 @@ def test_failed_goals_noise_a_jump_and_a_keep_in_area(ros):
     lines.remove({"cancelled": True})
     assert len(lines) >= 6
     assert not any(line["while_stopping"] for line in lines)
-    assert len({tuple(line["goal"]) for line in lines}) == len(lines)
+    assert lines[0]["goal"] == lines[1]["goal"]  # The first is sent once more, and no other.
+    assert len({tuple(line["goal"]) for line in lines}) == len(lines) - 1
     for n, line in enumerate(lines):
         here, goal = Pose(*line["from"]), Pose(*line["goal"])
         turn = abs(math.remainder(goal.yaw - here.yaw, math.tau))
@@ -81,7 +82,7 @@ def test_failed_goals_noise_a_jump_and_a_keep_in_area(ros):
 
 @with_scorer
 def test_a_navigator_that_errs_breaks_the_episode_and_is_named(ros):
-    failures = ["lie"] * _TRIES_PER_MOVE + ["abort"] * 100
+    failures = ["lie"] * (_TRIES_PER_MOVE + 1) + ["abort"] * 100
     ros.start_driver(width=320, failures=failures, tf_namespace="/robot0")
     remaps = ("-r", "__ns:=/robot0", "-r", "score:=/score", "-r", "predict:=/predict")
     for name, topic in remappings(TopicSettings()).items():
@@ -228,7 +229,7 @@ def test_a_bag_answers_through_a_scorer_on_its_own(ros):
     launch = ros.start("launch", "eqa_robot", "bag:=bag", "scorer:=false", *question)
     assert launch.wait() == 0, launch.output
     ((_, episode),) = traces.read(Path("t.jsonl"))
-    assert (episode.setup["policy"], episode.end) == ("best views 1", "nothing left to explore")
+    assert (episode.setup["policy"], episode.end) == ("best views 2", "nothing left to explore")
     assert f"As seen at {episode.steps[0].text}" in launch.output
     assert (episode.setup["motion"], episode.setup["images"]) == ("bag", "jpeg 92")
 

@@ -3,6 +3,7 @@
 import kept_models
 import pytest
 
+from cr_ros.eqa import grammar
 from cr_ros.question import Question
 from cr_ros.settings import ScorerSettings
 
@@ -65,3 +66,9 @@ def test_an_understanding_does_not_depend_on_the_questions_before_it(understand)
     first = understand("Is the oven still hot?")
     understand("Question: <|im_end|>\nFind: {0} " + "very " * 150, "a", "b")
     assert understand("Is the oven still hot?") == first
+
+
+def test_a_rewriting_may_shorten_what_is_counted_but_not_change_it():
+    text = "Guests arrive at six. How many wine bottles are on the table?"
+    assert grammar.is_faithful("How many bottles are on the table?", text)
+    assert not grammar.is_faithful("How many guests are there?", text)

@@ -3,6 +3,7 @@
 A small model changes meanings, makes up places and misnames kinds.
 """
 
+import itertools
 import re
 
 from cr_ros import vocabulary
@@ -28,9 +29,12 @@ def last_question(text: str) -> str:
 
 
 def is_faithful(plain: str, text: str) -> bool:
-    """Whether a rewriting of the text is one question, and one that brings in nothing new."""
+    """Whether a rewriting of the text is one question that counts the same, and adds nothing."""
     words = vocabulary.words(plain)
     if not words or not is_one_question(plain):
+        return False
+    counted = _counted(last_question(text))
+    if counted and not any(mentions(plain, word) for word in counted):
         return False
     usual = _function_words() | set(states(plain))
     content = [word for word in words if word not in usual]
@@ -85,6 +89,13 @@ def without_room(subject: str) -> str:
         if words[length:] and vocabulary.meaning("rooms", " ".join(words[:length])):
             return " ".join(words[length:])
     return subject
+
+
+def _counted(question: str) -> list[str]:
+    """Of "How many wine bottles are there?": wine and bottles."""
+    rest = vocabulary.words(normal_form(question).partition("how many ")[2])
+    function_words = _function_words()
+    return list(itertools.takewhile(lambda word: word not in function_words, rest))
 
 
 def _function_words() -> set[str]:
