@@ -21,7 +21,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-WRITING = ("--precision", "float32")  # So small a model writes faster than in int8.
+WRITING = ("--precision", "int7")  # With AVX2 alone, it writes fastest so.
 SMALL_T5 = "google/flan-t5-small"
 TRACES = Path(__file__).parents[1] / "benchmarks/traces"
 TINY = Path(__file__).parent / "prismatic_tiny"
