@@ -98,7 +98,7 @@ class Engine:
 
 
 @contextlib.contextmanager
-def engines(name, folder, threads):
+def engines(name, folder, threads, with_llama_cpp):
     import onnxruntime
     import openvino
 
@@ -115,16 +115,19 @@ def engines(name, folder, threads):
         return openvino.Core().compile_model(file, "CPU", {"INFERENCE_NUM_THREADS": threads})
 
     exported = Exported(name, folder)
+    both = {
+        "ONNX Runtime, float32": Engine(exported, on_onnx_runtime),
+        "OpenVINO, its own choice": Engine(exported, on_openvino),
+    }
+    if not with_llama_cpp:
+        yield both
+        return
     # With one slot and no cache of earlier steps, it reuses an image only from prompt to prompt.
     with llama_cpp.serving(
         name, folder, "-np", "1", "--cache-ram", "0", threads=threads
     ) as address:
         server = ServerVlm(ScorerSettings(server=address, top_logprobs=100, server_timeout_s=600))
-        yield {
-            "ONNX Runtime, float32": Engine(exported, on_onnx_runtime),
-            "OpenVINO, its own choice": Engine(exported, on_openvino),
-            "llama.cpp, float16": _OneByOne(server),
-        }
+        yield both | {"llama.cpp, float16": _OneByOne(server)}
 
 
 class _OneByOne:

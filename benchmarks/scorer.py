@@ -63,6 +63,7 @@ def main(stack):
     parser.add_argument("--seed", type=int, default=400_000)
     parser.add_argument("--model", default=ScorerSettings().model)
     parser.add_argument("--engines", action="store_true", help="also those of engines.py")
+    parser.add_argument("--llama-cpp", action="store_true", help="among those engines")
     args = parser.parse_args()
     views = [view(seed) for seed in range(args.seed, args.seed + args.views)]
     tuned = load_vlm(args.model)
@@ -79,7 +80,9 @@ def main(stack):
         from engines import engines
 
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        models |= stack.enter_context(engines(args.model, folder, torch.get_num_threads()))
+        models |= stack.enter_context(
+            engines(args.model, folder, torch.get_num_threads(), args.llama_cpp)
+        )
 
     recorder = Recorder(tuned)
     for case in views:
