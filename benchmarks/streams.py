@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from changed_homes import before_and_after, questions
+from msgspec.structs import replace
 from tables import cell, row
 
 from cr_ros.collect.runner import LocalRunner, PlayMode
@@ -74,12 +75,14 @@ def play(path, seeds, count):
             traces.append(path, played.record)
 
 
-def judged(records, coverage):
+def judged(records, coverage, pooled):
     """For each record: whether its set holds the truth, whether it holds no more, and steps."""
     marks = {}
     for home in {record.group for record in records}:
         own = [record for record in records if record.group == home]
         others = [record for record in records if record.group != home]
+        if pooled:
+            others = [replace(record, group=None) for record in others]
         episodes = from_records(own)
         predicted = calibrate(from_records(others), coverage).predict(episodes)
         results = EpisodeResults.of(episodes, predicted)
@@ -88,9 +91,9 @@ def judged(records, coverage):
     return np.array([marks[record.id] for record in records])
 
 
-def table(path, count, coverage):
+def table(path, count, coverage, pooled):
     records = [record for _, record in traces.read(path)]
-    covered, right, steps = judged(records, coverage).T
+    covered, right, steps = judged(records, coverage, pooled).T
     _, homes = np.unique([record.group for record in records], return_inverse=True)
     is_early = np.array([int(record.id.rpartition("-")[2]) < count / 2 for record in records])
     parts = {
@@ -113,9 +116,10 @@ def main():
     parser.add_argument("--seed", type=int, default=140_000)
     parser.add_argument("--questions", type=int, default=20)
     parser.add_argument("--coverage", type=float, default=0.9)
+    parser.add_argument("--pooled", action="store_true", help="calibrate as if on one site")
     args = parser.parse_args()
     play(args.out, range(args.seed, args.seed + args.homes), args.questions)
-    table(args.out, args.questions, args.coverage)
+    table(args.out, args.questions, args.coverage, args.pooled)
 
 
 if __name__ == "__main__":

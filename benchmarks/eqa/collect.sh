@@ -18,12 +18,12 @@ trap 'find "$into/benchmarks/traces" "$here" -name "*.jsonl" -exec gzip -9n {} +
 collect() { cr-ros collect eqa --out "$1.jsonl" --episodes "$2" --seed "$3" "${@:4}" "${more[@]}"; }
 
 collect "${shipped}_calibration" 100 130000
-collect "${shipped}_test" NTEST 210000
-collect "${shipped}_surveyed" NSURV 130000 --memory survey
+collect "${shipped}_test" 30 210000
+collect "${shipped}_surveyed" 20 130000 --memory survey
 cr-ros calibrate "${shipped}_calibration.jsonl" --out "$profiles/eqa_sim.json" --overwrite
 cr-ros calibrate "${shipped}_surveyed.jsonl" --out "$profiles/eqa_sim_surveyed.json" --overwrite
 python "$root/benchmarks/crooked.py" "$here/crooked.jsonl"
-python "$root/benchmarks/streams.py" "$here/streams.jsonl"
+python "$root/benchmarks/streams.py" "$here/streams.jsonl" --homes 10
 
 # The committed traces from here on are of an earlier agent, so `collect` won't add to them.
 if [ ! -e "$here/bfloat16.jsonl" ]; then
