@@ -77,6 +77,7 @@ def test_mediq_runs_offline_and_as_collect_does(ros):
 
 
 @pytest.mark.usefixtures("much_memory")
+@pytest.mark.slow
 def test_the_public_cases_get_the_guarantee(ros, shared_data):
     data = f"data:={shared_data}/mediq/all_dev_good.jsonl"
     launch = ros.start("launch", "mediq", "episodes:=1", data)
