@@ -10,13 +10,14 @@ import pytest
 import torch
 from torch.nn import functional
 
-from cr_ros.models.fast import int8, lanczos, layers
+from cr_ros.models import load
+from cr_ros.models.fast import int8, lanczos, layers, vnni
 
 PRIVATE = {
     "mkldnn": ("_linear_pointwise", "_reorder_linear_weight"),
     "onednn": ("qlinear_pointwise", "qlinear_prepack"),
 }
-PROBES = (layers.onednn_works, int8.onednn_works, int8.saturates, lanczos.torch_works)
+PROBES = (layers.onednn_works, vnni.works, lanczos.torch_works)
 
 
 def forget_probes():
@@ -90,14 +91,14 @@ def test_a_block_is_the_same_on_public_operators(vendors_torch, dtype, tolerance
 
 
 @pytest.mark.parametrize("width", [24, 960, 8192])
-def test_int8_is_the_same_on_public_operators(vendors_torch, width):
+def test_int8_is_the_same_on_our_own_kernel(vendors_torch, width):
     layer = seeded_layer(width, 70)
     x = torch.randn(5, width)
     x[1, 3] = 300
     wanted = int8.Int8Linear(layer)(x)
     with vendors_torch():
         assert torch.allclose(int8.Int8Linear(layer)(x), wanted, atol=1e-5)
-        assert not int8.onednn_works()
+        assert not vnni.works()
 
 
 @pytest.mark.parametrize("size", [(1536, 2048), (512, 512), (7, 3)])
@@ -124,7 +125,7 @@ def test_pillow_resizes_where_torch_has_no_lanczos(size, monkeypatch, request):
 def test_a_recent_torch_on_x86_keeps_the_fast_operators():
     """Or an upgrade could halve the speed with no test failing."""
     assert layers.onednn_works(torch.float32)
-    assert int8.onednn_works()
+    assert vnni.works() == any(map(load._processor_has, ("avx_vnni", "avx512_vnni")))
     assert lanczos.torch_works()
 
 
@@ -132,7 +133,7 @@ def test_probing_leaves_the_random_state_alone():
     forget_probes()
     before = torch.get_rng_state()
     layers.onednn_works(torch.float32)
-    int8.onednn_works()
+    vnni.works()
     lanczos.torch_works()
     assert torch.equal(torch.get_rng_state(), before)
 

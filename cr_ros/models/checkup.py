@@ -42,7 +42,7 @@ def _try_chat_template() -> None:
 def _try_torch() -> str:
     import torch
 
-    from cr_ros.models.fast import int8, layers
+    from cr_ros.models.fast import layers
     from cr_ros.models.load import placement
 
     device, precision = placement("auto", "auto", integer="int7")
@@ -50,7 +50,7 @@ def _try_torch() -> str:
     torch.ones(2, device=device).sum().cpu().numpy()
     like = layers.Arithmetic(device, precision).like
     report = f"torch {torch.__version__} on {device}, in {precision}"
-    if device != "cpu" or (layers.onednn_works(like.dtype) and int8.onednn_works()):
+    if device != "cpu" or layers.onednn_works(like.dtype):
         return report
     return f"{report}, with slower operators in place of oneDNN's"
 

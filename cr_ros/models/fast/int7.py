@@ -6,11 +6,7 @@ As in `int8`, a Hadamard rotation first spreads out the few huge values, and eac
 scale, so no result depends on the other rows or on the number of threads.
 """
 
-import functools
-import itertools
 import math
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -18,25 +14,11 @@ from torch import Tensor
 
 from cr_ros.geometry import Array
 from cr_ros.models.fast import int7_kernels as kernels
-from cr_ros.models.fast import int8
+from cr_ros.models.fast import vnni
 from cr_ros.models.fast.simd import BLOCK, TILE_COLUMNS, TILE_ROWS
+from cr_ros.models.fast.threads import share_out
 
 _WORTH_A_THREAD = 600_000  # Values. Fewer are scaled sooner than another thread wakes.
-
-
-@functools.cache
-def _helpers(count: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(count)
-
-
-def _share_out(count: int, work: Callable[[int, int], None], is_small: bool = False) -> None:
-    """Cut a range into a part for each of torch's threads."""
-    threads = 1 if is_small else torch.get_num_threads()
-    own, *others = itertools.pairwise(count * n // threads for n in range(threads + 1))
-    jobs = [_helpers(threads).submit(work, *part) for part in others]
-    work(*own)
-    for job in jobs:
-        job.result()
 
 
 def round_inputs(x: Array, tile_rows: int) -> tuple[Array, Array]:
@@ -49,7 +31,7 @@ def round_inputs(x: Array, tile_rows: int) -> tuple[Array, Array]:
         rows = slice(first * tile_rows, last * tile_rows)
         kernels.round_inputs(x[rows], tiles[first:last], scales[rows])
 
-    _share_out(len(tiles), round_some, is_small=x.size < _WORTH_A_THREAD)
+    share_out(len(tiles), round_some, is_small=x.size < _WORTH_A_THREAD)
     return tiles, scales
 
 
@@ -66,26 +48,24 @@ class Avx2Sums:
         def multiply(first: int, last: int) -> None:
             kernels.multiply(tiles, panels, first, last, totals)
 
-        _share_out(len(panels), multiply)
+        share_out(len(panels), multiply)
         return totals, scales
 
 
 class OnednnSums:
     def __init__(self, rounded: Array) -> None:
-        self._weight = int8.pack(torch.from_numpy(rounded).flatten(1), torch.ones(len(rounded)))
+        self._weights = vnni.Weights(torch.from_numpy(rounded).flatten(1), torch.ones(len(rounded)))
 
     def __call__(self, x: Array) -> tuple[Array, Array]:
         rows, scales = round_inputs(x, 1)
-        totals = int8.product(torch.from_numpy(rows).flatten(1), kernels.ZERO, self._weight)
-        return totals.numpy(), scales
+        return self._weights(torch.from_numpy(rows).flatten(1)).numpy(), scales
 
 
 class Int7Linear:
     def __init__(self, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> None:
         """`gelu` fuses its tanh form in."""
         rounded, self._scales = kernels.round_weights(weight.float().numpy())
-        has_vnni = int8.onednn_works() and not int8.saturates()
-        self._sums = OnednnSums(rounded) if has_vnni else Avx2Sums(rounded)
+        self._sums = OnednnSums(rounded) if vnni.works() else Avx2Sums(rounded)
         self._bias = np.zeros_like(self._scales) if bias is None else bias.float().numpy().copy()
         self._gelu = gelu
 
@@ -96,7 +76,7 @@ class Int7Linear:
             rows = slice(first, last)
             kernels.rescale(totals[rows], row_scales[rows], self._scales, self._bias, self._gelu)
 
-        _share_out(len(x), rescale, is_small=totals.size < _WORTH_A_THREAD)
+        share_out(len(x), rescale, is_small=totals.size < _WORTH_A_THREAD)
         return torch.from_numpy(totals)[: len(x), : len(self._scales)]
 
 
@@ -110,5 +90,5 @@ def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         for head in range(first, last):
             kernels.attend(queries[head], keys[head], values[head], mixed[:, head])
 
-    _share_out(heads, attend_some)
+    share_out(heads, attend_some)
     return torch.from_numpy(mixed).flatten(1)

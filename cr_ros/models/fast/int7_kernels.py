@@ -8,8 +8,8 @@ from cr_ros.geometry import Array
 from cr_ros.jit import kernel, summing_kernel
 from cr_ros.models.fast import simd
 from cr_ros.models.fast.simd import BLOCK, TILE_COLUMNS, TILE_ROWS
+from cr_ros.models.fast.vnni import ZERO
 
-ZERO = 128  # Inputs are unsigned.
 LARGEST_INPUT = 127
 LARGEST_WEIGHT = 63
 # Of the 32 values whose products are summed in 16 bits. Rounding adds up to 2.83 to a norm, and

@@ -1,11 +1,10 @@
-"""Products in 8-bit integers, at twice the speed of bfloat16 and a half of its memory.
+"""Products in 8-bit integers: the same sums on every x86 processor, in half of bfloat16's memory.
 
 A few huge activations ruin plain rounding. So inputs and weights are first turned by the same
 Hadamard rotation, which spreads those out and leaves every product as it was. Each row has its own
 scale and integer sums are exact, so a row's result doesn't depend on the rows beside it.
 """
 
-import functools
 import math
 
 import numpy as np
@@ -15,10 +14,12 @@ from torch.nn import functional
 
 from cr_ros.geometry import Array
 from cr_ros.jit import kernel
-from cr_ros.models.fast import probing
+from cr_ros.models.fast import simd, vnni
+from cr_ros.models.fast.simd import TILE_COLUMNS, TILE_ROWS
+from cr_ros.models.fast.threads import share_out
 
 _LANES = 16  # Mixing only values this far apart keeps every loop in vector registers.
-_ZERO = 128
+_TILES_IN_CACHE = 8
 
 
 @kernel
@@ -57,58 +58,42 @@ def _quantise(x: Tensor, zero: int) -> tuple[Tensor, Tensor]:
     return rounded, scales
 
 
-def pack(rounded: Tensor, scales: Tensor) -> tuple[Tensor, ...]:
-    packed = torch.ops.onednn.qlinear_prepack(rounded.view(torch.int8), None)
-    return packed, scales, torch.zeros(len(scales), dtype=torch.long)
+@kernel
+def _multiply(tiles: Array, panels: Array, first: int, last: int, totals: Array) -> None:
+    """The exact sums, for the panels from `first` up to `last`."""
+    for start in range(0, len(tiles), _TILES_IN_CACHE):
+        for panel in range(first, last):
+            for tile in range(start, min(start + _TILES_IN_CACHE, len(tiles))):
+                corner = totals[tile * TILE_ROWS :, panel * TILE_COLUMNS :]
+                simd.multiply_pairs(tiles[tile], panels[panel], corner)
 
 
-def product(x: Tensor, zero: int, weight: tuple[Tensor, ...]) -> Tensor:
-    y: Tensor = torch.ops.onednn.qlinear_pointwise(
-        x, 1.0, zero, *weight, None, 1.0, 0, torch.float32, "none", [], ""
-    )
-    return y
+def _in_pairs(rows: Tensor, together: int, pair: torch.dtype) -> Array:
+    """As (groups of rows, pairs of values, rows of a group). Each pair is one wider number."""
+    padding = (0, rows.shape[1] % 2, 0, -len(rows) % together)
+    if any(padding):
+        rows = functional.pad(rows, padding)
+    pairs = rows.view(pair).numpy().reshape(len(rows) // together, together, -1)
+    return np.ascontiguousarray(pairs.swapaxes(1, 2))
 
 
-@functools.cache
-def saturates() -> bool:
-    """Without VNNI, the processor adds pairs of products in 16 bits."""
-    x = torch.full((64, 64), 255, dtype=torch.uint8)
-    weight = torch.full((64, 64), 127, dtype=torch.uint8)
-    return bool((product(x, 0, pack(weight, torch.ones(64))) != 64 * 255 * 127).any())
-
-
-class _OnednnProduct:
-    """Of rounded rows and rounded weights, by torch's private operators."""
-
-    def __init__(self, rounded: Tensor, scales: Tensor) -> None:
-        self._weight = pack(rounded, scales)
-
-    def __call__(self, rounded: Tensor) -> Tensor:
-        if not saturates():
-            return product(rounded, _ZERO, self._weight)
-        # Seven bits fit, so the last goes by itself.
-        y = product(rounded & 1, 0, self._weight)
-        return y.add_(product(rounded >> 1, _ZERO // 2, self._weight), alpha=2)
-
-
-class _PublicProduct:
-    """The same sums in float32, with its speed and memory. They are exact up to 2**24."""
+class Avx2Weights:
+    """They give what `vnni.Weights` give."""
 
     def __init__(self, rounded: Tensor, scales: Tensor) -> None:
-        self._weight = rounded.view(torch.int8).float()
+        self._panels = _in_pairs(rounded, TILE_COLUMNS, torch.int16)
         self._scales = scales
 
-    def __call__(self, rounded: Tensor) -> Tensor:
-        return functional.linear(rounded.float() - _ZERO, self._weight).mul_(self._scales)
+    def __call__(self, rows: Tensor) -> Tensor:
+        tiles = _in_pairs(rows.short() - vnni.ZERO, TILE_ROWS, torch.int32)
+        panels = self._panels
+        totals = torch.empty(len(tiles) * TILE_ROWS, len(panels) * TILE_COLUMNS)
 
+        def multiply(first: int, last: int) -> None:
+            _multiply(tiles, panels, first, last, totals.numpy())
 
-@functools.cache
-def onednn_works() -> bool:
-    """Whether torch's private int8 operators give what the public ones give."""
-    weight = _quantise(probing.sample(16, 64), 0)
-    rounded, _ = _quantise(probing.sample(8, 64), _ZERO)
-    wanted = _PublicProduct(*weight)(rounded)
-    return probing.agrees(lambda: _OnednnProduct(*weight)(rounded), wanted, tolerance=1e-3)
+        share_out(len(panels), multiply)
+        return totals[: len(rows), : len(self._scales)].mul_(self._scales)
 
 
 class Int8Linear:
@@ -117,12 +102,12 @@ class Int8Linear:
         parts = layer.weight.data.chunk(math.ceil(layer.out_features / 64))
         quantised = [_quantise(part, 0) for part in parts]
         rounded, scales = zip(*quantised, strict=True)
-        product = _OnednnProduct if onednn_works() else _PublicProduct
-        self._product = product(torch.cat(rounded), torch.cat(scales))
+        weights = vnni.Weights if vnni.works() else Avx2Weights
+        self._product = weights(torch.cat(rounded), torch.cat(scales))
         self._bias = None if layer.bias is None else layer.bias.data.float()
 
     def __call__(self, x: Tensor) -> Tensor:
-        rounded, scales = _quantise(x, _ZERO)
+        rounded, scales = _quantise(x, vnni.ZERO)
         y = self._product(rounded)
         y *= scales[:, None]
         return y if self._bias is None else y.add_(self._bias)

@@ -1,6 +1,6 @@
-"""The inner loops of `int7`, as vector instructions that numba would not find by itself.
+"""The inner loops of `int7` and `int8`, as vector instructions that numba would not find.
 
-Each is called inside a kernel like any function. Neither checks its bounds.
+Each is called inside a kernel like any function. None checks its bounds.
 """
 
 import functools
@@ -21,6 +21,7 @@ STEPS = BLOCK // 4
 LINE = 4 * TILE_COLUMNS  # Bytes of packed weights: four inputs' for each column.
 
 _BYTES = ir.VectorType(ir.IntType(8), 32)
+_SIXTEEN_BYTES = ir.VectorType(ir.IntType(8), 16)
 _SHORTS = ir.VectorType(ir.IntType(16), 16)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -65,6 +66,13 @@ class _Writer:
 
     def add_to(self, variable: Any, value: Any) -> None:
         self.builder.store(self.builder.add(self.builder.load(variable), value), variable)
+
+    def store_tile(self, sums: dict[tuple[int, int], Any], totals: Any) -> None:
+        """As floats. Each row of the tile has two halves."""
+        row_bytes, _ = cgutils.unpack_tuple(self.builder, totals.strides)
+        for (row, half), variable in sums.items():
+            floats = self.builder.sitofp(self.builder.load(variable), _FLOATS)
+            self.store(floats, self.address(totals.data, row_bytes, row), half, 32)
 
     def in_every_lane(self, value: Any) -> Any:
         kind = ir.VectorType(value.type, LANES)
@@ -158,7 +166,6 @@ def multiply_tile(_: Any, rows: Any, panel: Any, steps: Any, totals: Any) -> Any
         code = _Writer(context, builder, signature, values)
         rows, panel, steps, totals = code.arguments
         blocks, *_ = cgutils.unpack_tuple(builder, rows.shape)
-        row_bytes, _ = cgutils.unpack_tuple(builder, totals.strides)
         places = list(itertools.product(range(TILE_ROWS), range(2)))
         narrow = {place: cgutils.alloca_once(builder, _SHORTS) for place in places}
         wide = {place: cgutils.alloca_once_value(builder, _INTS(None)) for place in places}
@@ -183,8 +190,33 @@ def multiply_tile(_: Any, rows: Any, panel: Any, steps: Any, totals: Any) -> Any
             for place in places:
                 sums = builder.load(narrow[place])
                 code.add_to(wide[place], code.call(_MULTIPLY_SHORTS, _INTS, sums, _ONES))
-        for row, half in places:
-            total = builder.sitofp(builder.load(wide[row, half]), _FLOATS)
-            code.store(total, code.address(totals.data, row_bytes, row), half, 32)
+        code.store_tile(wide, totals)
 
     return types.void(rows, panel, steps, totals), write
+
+
+@intrinsic
+def multiply_pairs(_: Any, rows: Any, panel: Any, totals: Any) -> Any:
+    """As `multiply_tile`, for weights that use all 8 bits, and at a little over half its speed.
+
+    For each pair of inputs, `rows` holds six pairs of 16-bit values, and `panel` 16 pairs of bytes.
+    """
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        code = _Writer(context, builder, signature, values)
+        rows, panel, totals = code.arguments
+        pairs, *_ = cgutils.unpack_tuple(builder, rows.shape)
+        places = list(itertools.product(range(TILE_ROWS), range(2)))
+        sums = {place: cgutils.alloca_once_value(builder, _INTS(None)) for place in places}
+        with cgutils.for_range(builder, pairs) as pair:
+            inputs = code.address(rows.data, pair.index, 4 * TILE_ROWS)
+            line = code.address(panel.data, pair.index, 2 * TILE_COLUMNS)
+            halves = [code.load(_SIXTEEN_BYTES, line, half, 16) for half in range(2)]
+            weights = [builder.sext(half, _SHORTS) for half in halves]
+            for row, half in places:
+                two = code.in_every_lane(code.load(cgutils.int32_t, inputs, row, 4))
+                two = builder.bitcast(two, _SHORTS)
+                code.add_to(sums[row, half], code.call(_MULTIPLY_SHORTS, _INTS, two, weights[half]))
+        code.store_tile(sums, totals)
+
+    return types.void(rows, panel, totals), write

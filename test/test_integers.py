@@ -1,4 +1,4 @@
-"""The int7 kernels, against plain integer and float arithmetic."""
+"""The integer kernels, against plain integer and float arithmetic."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from torch.nn import functional
 from cr_ros.errors import UserError
 from cr_ros.models import load
 from cr_ros.models.checkpoints import SpentWeights
-from cr_ros.models.fast import int7, int7_kernels
+from cr_ros.models.fast import int7, int7_kernels, int8, vnni
 
 seeds = st.integers(0, 2**32)
 widths = st.sampled_from([1, 20, 64, 72, 448, 512, 960, 2560])
@@ -39,11 +39,20 @@ def test_both_ways_of_summing_give_the_exact_sums(seed, rows, width, columns):
     x = hard_rows(seed, rows, width)
     weights, _ = int7_kernels.round_weights(hard_rows(seed, columns, width))
     rounded, _ = int7.round_inputs(x, 1)
-    inputs = rounded.reshape(rows, -1).astype(int) - int7_kernels.ZERO
+    inputs = rounded.reshape(rows, -1).astype(int) - vnni.ZERO
     wanted = inputs @ weights.reshape(columns, -1).T.astype(int)
     for sums in (int7.Avx2Sums, int7.OnednnSums):
         totals, _ = sums(weights)(x)
         assert np.array_equal(totals[:rows, :columns], wanted), sums
+
+
+@settings(max_examples=40)
+@given(seeds, st.integers(1, 60), st.sampled_from([1, 25, 64, 8192]), st.integers(1, 40))
+def test_int8_sums_are_exact_at_the_extremes_without_vnni(seed, rows, width, columns):
+    inputs = (normal(seed, rows, width) * 200).clamp(-127, 127).long()
+    weights = (normal(seed, columns, width) * 200).clamp(-127, 127).long()
+    product = int8.Avx2Weights(weights.char(), torch.ones(columns))
+    assert torch.equal(product((inputs + vnni.ZERO).byte()), (inputs @ weights.T).float())
 
 
 @settings(max_examples=20)
