@@ -3,7 +3,8 @@
     python benchmarks/outside_sets.py DATA OUT
 
 DATA holds the folders `homes`, `lounge` and `daquar`. OUT gets a development and a test file for
-each, for `cr-ros collect eqa --questions`. The files named `open` have questions about those
+each, for `cr-ros collect eqa --questions`. The homes and the lounge also get a calibration file,
+of questions that the agent was not tuned on. The files named `open` have questions about those
 homes and generated ones, with their options taken away.
 
 The questions in `outside/` are model-labelled, and
@@ -23,6 +24,7 @@ from cr_ros.sim import everyday, home
 
 QUESTIONS = Path(__file__).parent / "outside"
 HALVES = ("development", "test")
+PARTS = (*HALVES, "calibration")
 GENERATED = range(130_020, 130_050)
 
 
@@ -80,8 +82,8 @@ def without_half(question: dict) -> dict:
     return {field: value for field, value in question.items() if field != "half"}
 
 
-def write_halves(questions: list[dict], out: Path, name: str) -> None:
-    for half in HALVES:
+def write_parts(questions: list[dict], out: Path, name: str, parts: tuple[str, ...]) -> None:
+    for half in parts:
         chosen = [without_half(question) for question in questions if question["half"] == half]
         path = out / f"{name}_{half}.jsonl"
         partial = path.with_suffix(".partial")
@@ -108,10 +110,10 @@ def main() -> None:
     if not bag.exists():
         lounge_bag.write(data / "lounge", bag)
     homes = home_questions(data / "homes")
-    write_halves(homes, out, "homes")
-    write_halves(without_options(homes + generated_questions()), out, "open")
-    write_halves(lounge_questions(bag), out, "lounge")
-    write_halves(daquar.questions(data / "daquar"), out, "daquar")
+    write_parts(homes, out, "homes", PARTS)
+    write_parts(without_options(homes + generated_questions()), out, "open", HALVES)
+    write_parts(lounge_questions(bag), out, "lounge", PARTS)
+    write_parts(daquar.questions(data / "daquar"), out, "daquar", HALVES)
 
 
 if __name__ == "__main__":

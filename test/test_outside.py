@@ -6,7 +6,7 @@ from pathlib import Path
 
 import daquar
 import pytest
-from outside_sets import HALVES, QUESTIONS, read_questions
+from outside_sets import PARTS, QUESTIONS, read_questions
 
 NONE_OF_THESE = "none of these"
 KINDS = {"existence", "identification", "colour", "state", "location", "count"}
@@ -27,13 +27,11 @@ def in_half(questions, half):
 
 
 @each_file
-def test_a_file_has_two_equal_halves(path):
+def test_a_file_has_two_equal_halves_and_other_questions_to_calibrate_on(path):
     questions = read_questions(path)
-    count = 60 if path.stem == "lounge" else 30
-    assert len(questions) == count
-    assert len({question["question"] for question in questions}) == count
-    for half in HALVES:
-        assert len(in_half(questions, half)) == count // 2
+    counts = [30, 30, 30] if path.stem == "lounge" else [15, 15, 10]
+    assert [len(in_half(questions, part)) for part in PARTS] == counts
+    assert len({question["question"] for question in questions}) == len(questions) == sum(counts)
 
 
 @each_file
@@ -59,7 +57,7 @@ def test_one_answer_in_ten_is_none_of_these(path):
 
 
 @each_file
-@pytest.mark.parametrize("half", HALVES)
+@pytest.mark.parametrize("half", PARTS)
 def test_yes_and_no_are_balanced(path, half):
     questions = in_half(read_questions(path), half)
     answers = Counter(first_word(question["answer"]) for question in questions)
