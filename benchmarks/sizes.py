@@ -1,10 +1,13 @@
 """Every command, node and library entry, at its usual size and at ten times that.
 
-Run it under scripts/isolated. The groups `robot` and `text` take some minutes each.
+    scripts/isolated python benchmarks/sizes.py DATA [GROUP...]
+
+DATA holds the public data (see outside_sets.py). A group that runs a model takes some minutes.
 """
 
 import argparse
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -12,8 +15,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import lounge_bag
 import numpy as np
 from fixtures import camera, lines, write
+from outside_sets import QUESTIONS, read_questions
+from recordings import frames
 from tables import row
 
 from cr_ros import conformal
@@ -37,9 +43,9 @@ def run(*words, typed=""):
     return time.perf_counter() - started, usage.ru_maxrss / 1e6
 
 
-def command(name, size, words, typed=""):
-    """`words` makes the command for a size."""
-    found = [run(*words(n), typed=typed) for n in ([size, 10 * size] if size else [0])]
+def command(name, size, words, typed=lambda _: ""):
+    """`words` makes the command for a size, and `typed` its input."""
+    found = [run(*words(n), typed=typed(n)) for n in ([size, 10 * size] if size else [0])]
     row(name, size or "", *(f"{seconds:.2f} s, {gb:.2f} GB" for seconds, gb in found))
 
 
@@ -81,6 +87,19 @@ def entries(n, calibration, test, profile):
     }
 
 
+def sheet(count, name="sheet", **place):
+    """The lounge's questions, numbered so that all differ."""
+    own = read_questions(QUESTIONS / "lounge.jsonl")
+    own = [asked for asked in own if asked["half"] == "development"]
+    path = Path(f"{name}{count}.jsonl")
+    with path.open("w") as file:
+        for number in range(count):
+            asked = own[number % len(own)]
+            text = f"{count}.{number}: {asked['question']}"
+            print(json.dumps(asked | place | {"question": text}), file=file)
+    return path
+
+
 def files():
     for n in (EPISODES, 10 * EPISODES):
         synthetic(n, "c"), synthetic(n, "t")
@@ -92,6 +111,9 @@ def files():
     command("`report`", EPISODES, lambda n: ["report", f"t{n}.jsonl", "--profile", n, *page])
     answer = ("--episode", "t7", "--answer", "option 1")
     command("`label`", EPISODES, lambda n: ["label", f"t{n}.jsonl", *answer])
+    command("`mark`", EPISODES, lambda n: ["mark", "right", f"t{n}.jsonl"])
+    command("`setups`", EPISODES, lambda n: ["setups", f"t{n}.jsonl"])
+    command("`calibrate-site --check`", 50, lambda n: ["calibrate-site", sheet(n), "--check"])
     command("`export`", 0, lambda _: ["export", "--seed", SEED, "--out", "home.glb"])
     command("`data`, once cached", 0, lambda _: ["data", "model"])
     command("`doctor`", 0, lambda _: ["doctor"])
@@ -131,6 +153,47 @@ def robot():
     command("`demo`", 0, lambda _: ["demo", f"seed:={SEED}"])
 
 
+def site():
+    """In a simulated home, with questions of 3 steps."""
+    for views in (8, 80):
+        words = (f"seed:={SEED}", "ask:=false", "budget:=3", f"survey_views:={views}")
+        with running("launch", "eqa_sim", *words, f"robot:={views}"):
+            run("ask", "Is the TV on?")  # Once it is answered, the models have loaded.
+            row("`survey`, by views", views, f"{run('survey')[0]:.2f} s")
+            asking = run("calibrate-site", sheet(views // 8))
+            row("`calibrate-site`, by questions", views // 8, f"{asking[0]:.2f} s")
+
+
+def recordings():
+    for minutes in (1, 10):
+        pictures = frames(Path("data/lounge"), minutes * 60 * 30)
+        lounge_bag.write_colour_alone(pictures, 30, Path(f"walk{minutes}"), compressed=True)
+    bag = ("--compressed", "true")
+    command("`index`, by minutes of 720p", 1, lambda n: ["index", f"walk{n}", *bag])
+    command("`recordings show`", 1, lambda n: ["recordings", "show", f"walk{n}"])
+
+    def piped(count):
+        rows = read_questions(sheet(count))
+        return "".join(" | ".join([own["question"], *own["options"]]) + "\n" for own in rows)
+
+    asking = ["ask", "--recording", "walk10", *bag]
+    command("`ask --recording`, by questions", 1, lambda _: asking, piped)
+    photograph = str(min(Path("data/lounge/color").glob("*.jpg")))
+    command(
+        "`collect eqa --questions`, of a photograph",
+        1,
+        lambda n: ["collect", "eqa", "--questions", sheet(n, image=photograph), "--out", n],
+    )
+
+
+def memory():
+    lounge_bag.write(Path("data/lounge"), Path("lounge"))
+    surveying = ("survey", "--bag", "lounge")
+    command("`survey --bag`", 12, lambda n: [*surveying, "--survey-views", n, "--robot", n])
+    command("`memory --views`", 12, lambda n: ["memory", "--robot", n, "--views", n])
+    command("`forget`", 12, lambda n: ["forget", "--robot", n])
+
+
 def text():
     """MediQ's ten cases need `cr-ros data mediq`."""
     for task, graph in (("20q", "twenty_questions"), ("mediq", "mediq")):
@@ -141,7 +204,9 @@ def text():
         )
         command(f"`launch {graph}`", 1, lambda n, g=graph: ["launch", g, f"episodes:={n}"])
     playing = ("play", "20q", "seed:=1")
-    command("`play 20q`, by options", 26, lambda n: [*playing, f"options:={n}"], "no\n" * 20)
+    command(
+        "`play 20q`, by options", 26, lambda n: [*playing, f"options:={n}"], lambda _: "no\n" * 20
+    )
     words = (data_folder() / "words_common.csv").read_text().splitlines(keepends=True)
     for n in (10, 100):
         Path(f"{n}.csv").write_text("".join(words[:1] + words[1 :: len(words) // n][:n]))
@@ -150,13 +215,19 @@ def text():
     command("`fit`, by words", 10, lambda n: [*fitting, "--words", f"{n}.csv", "--out", n])
 
 
-GROUPS = {group.__name__: group for group in (library, files, nodes, robot, text)}
+GROUPS = {
+    group.__name__: group
+    for group in (library, files, nodes, robot, site, recordings, memory, text)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=lambda path: Path(path).resolve())
     parser.add_argument("groups", nargs="*", default=GROUPS, help=", ".join(GROUPS))
+    args = parser.parse_args()
     row("", "Usual size", "At that size", "At ten times")
-    for name in parser.parse_args().groups:
+    for name in args.groups:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             os.environ["XDG_STATE_HOME"] = folder
+            Path("data").symlink_to(args.data)
             GROUPS[name]()
