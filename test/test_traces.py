@@ -8,12 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import TRACES
 from generators import camera, dialogue, houses, lines, write
 from PIL import Image
 
 from cr_ros.conformal import Profile, calibrate, evaluate, load, traces
+from cr_ros.conformal.comparison import Comparison, Recipe
 from cr_ros.conformal.records import Record, Step
 from cr_ros.conformal.views import Snapshot, Views
 from cr_ros.share import config_folder
@@ -386,6 +388,15 @@ def test_compare_prints_the_papers_tables(cli, rng):
         # The accumulated score keeps the likeliest option, which alone may cover more than asked.
         assert row["coverage"] < row["target"] + 0.15 or row["score"] == "accumulated"
         assert 0 < row["coverage_se"] < 0.08
+
+
+@pytest.mark.parametrize("options", [{}, {"score": "learned"}, {"guarantee": "pac"}])
+def test_a_comparison_over_targets_gives_what_each_gives_alone(rng, options):
+    write(TRACE, lines(camera(36, rng)))
+    together = Comparison(load(TRACE), 3).over((0.7, 0.95, 0.8), **options)
+    assert together[0.95] is None and together[0.7] is not None
+    for target, values in together.items():
+        np.testing.assert_equal(values, Comparison(load(TRACE), 3)[Recipe(target, **options)])
 
 
 @pytest.mark.parametrize(

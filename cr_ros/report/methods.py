@@ -1,6 +1,5 @@
 """The methods side by side: curves over targets, and the path of alpha."""
 
-import contextlib
 from typing import Any, NamedTuple, get_args
 
 from cr_ros.conformal import Episodes, Profile, Rule, updaters
@@ -70,13 +69,15 @@ def _name(options: dict[str, Any]) -> str:
 
 
 def _curve(comparison: Comparison, options: dict[str, Any]) -> list[dict[str, float | None]]:
-    points = []
-    for target in _TARGETS:
-        with contextlib.suppress(UserError):  # A half may hold no labelled episode.
-            if values := comparison[Recipe(target, **options)]:
-                means = {key: mean_and_error(runs)[0] for key, runs in values.items()}
-                points.append(means | {"target": target})
-    return points
+    try:
+        found = comparison.over(_TARGETS, **options)
+    except UserError:  # A half may hold no labelled episode.
+        return []
+    return [
+        {name: mean_and_error(runs)[0] for name, runs in values.items()} | {"target": target}
+        for target in _TARGETS
+        if (values := found[target])
+    ]
 
 
 def _alphas(episodes: Episodes, coverage: float) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cr_ros.conformal.comparison import Comparison, Recipe, mean_and_error
+from cr_ros.conformal.comparison import Comparison, mean_and_error
 from cr_ros.conformal.rule import default_rule
 from cr_ros.geometry import Array
 
@@ -23,10 +23,11 @@ class Row(NamedTuple):
 
 def build(comparison: Comparison, targets: Sequence[float]) -> dict[str, list[Row]]:
     def rows(recipes: list[dict[str, Any]]) -> list[Row]:
+        found = [comparison.over(targets, **recipe) for recipe in recipes]
         return [
-            Row({"target": target, **recipe}, comparison[Recipe(target, **recipe)])
+            Row({"target": target, **recipe}, values[target])
             for target in targets
-            for recipe in recipes
+            for recipe, values in zip(recipes, found, strict=True)
         ]
 
     def averaged(method: str) -> Row:
