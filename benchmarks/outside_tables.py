@@ -38,7 +38,7 @@ def main():
     row("Homes", "Questions", "Best guess with options", "With none")
     generated = TRACES.parents[1] / "eqa/float32.jsonl.gz"
     without = best_guesses(TRACES / "open.jsonl.gz")
-    for name, path in (("Generated", generated), ("Outside", TRACES / "homes.jsonl.gz")):
+    for name, path in (("Generated", generated), ("Outside", TRACES / "homes_bfloat16.jsonl.gz")):
         given = best_guesses(path)
         pairs = np.array([(given[key], without[key]) for key in without if key in given])
         row(name, len(pairs), share(pairs[:, 0]), share(pairs[:, 1]))

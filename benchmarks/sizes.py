@@ -160,7 +160,7 @@ def site():
         with running("launch", "eqa_sim", *words, f"robot:={views}"):
             run("ask", "Is the TV on?")  # Once it is answered, the models have loaded.
             row("`survey`, by views", views, f"{run('survey')[0]:.2f} s")
-            asking = run("calibrate-site", sheet(views // 8))
+            asking = run("calibrate-site", sheet(views // 8), "--coverage", 0.5)
             row("`calibrate-site`, by questions", views // 8, f"{asking[0]:.2f} s")
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 from changed_homes import before_and_after, questions
-from msgspec.structs import replace
 from tables import cell, row
 
 from cr_ros.collect.runner import LocalRunner, PlayMode
@@ -75,14 +74,12 @@ def play(path, seeds, count):
             traces.append(path, played.record)
 
 
-def judged(records, coverage, pooled):
+def judged(records, coverage):
     """For each record: whether its set holds the truth, whether it holds no more, and steps."""
     marks = {}
     for home in {record.group for record in records}:
         own = [record for record in records if record.group == home]
         others = [record for record in records if record.group != home]
-        if pooled:
-            others = [replace(record, group=None) for record in others]
         episodes = from_records(own)
         predicted = calibrate(from_records(others), coverage).predict(episodes)
         results = EpisodeResults.of(episodes, predicted)
@@ -91,9 +88,9 @@ def judged(records, coverage, pooled):
     return np.array([marks[record.id] for record in records])
 
 
-def table(path, count, coverage, pooled):
+def table(path, count, coverage):
     records = [record for _, record in traces.read(path)]
-    covered, right, steps = judged(records, coverage, pooled).T
+    covered, right, steps = judged(records, coverage).T
     _, homes = np.unique([record.group for record in records], return_inverse=True)
     is_early = np.array([int(record.id.rpartition("-")[2]) < count / 2 for record in records])
     parts = {
@@ -116,10 +113,9 @@ def main():
     parser.add_argument("--seed", type=int, default=140_000)
     parser.add_argument("--questions", type=int, default=20)
     parser.add_argument("--coverage", type=float, default=0.9)
-    parser.add_argument("--pooled", action="store_true", help="calibrate as if on one site")
     args = parser.parse_args()
     play(args.out, range(args.seed, args.seed + args.homes), args.questions)
-    table(args.out, args.questions, args.coverage, args.pooled)
+    table(args.out, args.questions, args.coverage)
 
 
 if __name__ == "__main__":

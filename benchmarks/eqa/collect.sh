@@ -23,7 +23,7 @@ collect "${shipped}_surveyed" 30 130000 --memory survey
 cr-ros calibrate "${shipped}_calibration.jsonl" --out "$profiles/eqa_sim.json" --overwrite
 cr-ros calibrate "${shipped}_surveyed.jsonl" --out "$profiles/eqa_sim_surveyed.json" --overwrite
 python "$root/benchmarks/crooked.py" "$here/crooked.jsonl"
-python "$root/benchmarks/streams.py" "$here/streams.jsonl" --homes 10
+python "$root/benchmarks/streams.py" "$here/streams.jsonl"
 
 # The committed traces from here on are of an earlier agent, so `collect` won't add to them.
 if [ ! -e "$here/bfloat16.jsonl" ]; then
