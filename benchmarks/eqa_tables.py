@@ -55,7 +55,7 @@ def by_question(homes):
         if is_no or record.answer == NONE_OF_THESE:
             parts.setdefault("truth no, or none of these", []).append(marks)
     print()
-    row("Question, in all homes", "Homes", "Right, of all", "Best guess")
+    row("Question", "Homes", "Right, of all", "Best guess")
     for name, marks in sorted(parts.items()):
         row(name, len(marks), *map(share, np.transpose(marks)))
 
@@ -95,23 +95,24 @@ def main():
     here = root / "benchmarks/eqa"
     folder = root / "benchmarks/traces"
     paths = [folder / f"eqa_sim_{part}.jsonl.gz" for part in ("calibration", "test")]
-    test = load(paths[1])
     profile = Profile.load(root / "config/profiles/eqa_sim.json")
-    paper = load(here / "paper_test.jsonl.gz")[: len(test)], Profile.load(here / "paper.json")
+    paper = load(here / "paper_test.jsonl.gz"), Profile.load(here / "paper.json")
+    fresh = load(here / "test_wordings.jsonl.gz")
+    homes = load(*paths)
 
     head("System")
-    show("The default, target 0.9", test, profile)
-    show("Target 0.8", test, profile, 0.8)
-    show("The paper's, plain wording", *paper)
-    usual = outcomes(paths[0], profile) | outcomes(paths[1], profile)
-    variations(here, usual, profile)
-    by_question(usual)
+    show("The default, target 0.9", fresh, profile)
+    show("Target 0.8", fresh, profile, 0.8)
+    show("`selective`, from the other homes", fresh, calibrate(homes, guarantee="selective"))
+    show("The paper's, in other homes and plain wording", *paper)
+    variations(here, outcomes(paths[0], profile) | outcomes(paths[1], profile), profile)
+    by_question(outcomes(here / "test_wordings.jsonl.gz", profile))
 
-    homes = load(*paths)
-    splits_head("Random splits of all homes")
+    splits_head("Random splits")
     for labels in (20, 100):
-        over_splits("The default", homes, labels)
-    over_splits("`selective`", homes, 100, guarantee="selective")
+        over_splits("Test wordings", fresh, labels)
+    over_splits("Development wordings", homes, 100)
+    over_splits("The same in bfloat16", load(here / "bfloat16.jsonl.gz")[:130], 100)
 
     views = load(
         *(folder / f"views_{part}.jsonl.gz" for part in ("fitting", "calibration", "test"))

@@ -1,17 +1,61 @@
-"""The table of the outside sets, from the committed traces. No model runs."""
+"""The tables of the outside sets, from the committed traces. No model runs."""
 
-import argparse
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from tables import cell, row, share
 
-from cr_ros.conformal import Profile, assess, traces
-from cr_ros.conformal.loading import TraceContents
+from cr_ros.conformal import Profile, calibrate, evaluate, traces
+from cr_ros.conformal.calibration import split_by_group
+from cr_ros.conformal.loading import from_records
 from cr_ros.share import config_folder
 
 TRACES = Path(__file__).with_name("outside") / "traces"
 FIGURES = ("best_guess_accuracy", "answered_rightly", "answered", "coverage")
+HALVINGS = 200
+
+
+def read(name):
+    return [record for _, record in traces.read(TRACES / f"{name}.jsonl.gz")]
+
+
+def as_one_site(records, **changes):
+    """Each mesh is a setup of its own, and has too few questions to calibrate by itself."""
+    return from_records(replace(record, setup=records[0].setup, **changes) for record in records)
+
+
+def show(name, threshold, test, profile):
+    metrics = evaluate(test, profile, force=True)
+    row(name, threshold, len(test), *(cell(getattr(metrics, figure)) for figure in FIGURES))
+
+
+def halved(name, episodes):
+    """Means over random halvings, in which one half calibrates and the other tests."""
+    rng = np.random.default_rng(0)
+    runs = []
+    for _ in range(HALVINGS):
+        calibration, test = split_by_group(episodes, 0.5, rng)
+        metrics = evaluate(test, calibrate(calibration))
+        runs.append([getattr(metrics, figure).value for figure in FIGURES])
+    row(name, "Over halvings", len(episodes), *(f"{100 * x:.1f}" for x in np.mean(runs, axis=0)))
+
+
+def test_halves():
+    shipped = Profile.load(config_folder() / "profiles/eqa_sim.json")
+    row("Set", "Threshold", "Questions", "Best guess", "Right, of all", "Answered", "Coverage")
+    for name in ("surveyed", "lounge"):
+        test = as_one_site(read(f"{name}_test"))
+        records = read(f"{name}_calibration")
+        show(name, "For each kind", test, calibrate(as_one_site(records, group=None)))
+        # Questions that are not known to be typed share one threshold.
+        untyped = [replace(record, setup={}) for record in records]
+        show(name, "One for all", test, calibrate(as_one_site(untyped, group=None)))
+        show(name, "Shipped", test, shipped)
+    # Its trace holds no text, from which kinds could be told.
+    photographs = from_records(replace(record, setup={}) for record in read("daquar_test"))
+    halved("daquar", photographs)
+    show("daquar", "Shipped", photographs, shipped)
 
 
 def is_right(record):
@@ -24,16 +68,7 @@ def best_guesses(path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--profile", type=Path, default=config_folder() / "profiles/eqa_sim.json")
-    profile = Profile.load(parser.parse_args().profile)
-    row("Set", "Questions", "Best guess", "Right, of all", "Answered", "Coverage", "Broken")
-    for path in (TRACES / f"{name}.jsonl.gz" for name in ("homes", "lounge", "daquar")):
-        parts = [part.episodes() for part in TraceContents([path]).parts]
-        metrics = assess(parts, profile, force=True).metrics
-        figures = (cell(getattr(metrics, name)) for name in FIGURES)
-        row(path.name.partition(".")[0], metrics.episodes, *figures, metrics.unusable)
-
+    test_halves()
     print()
     row("Homes", "Questions", "Best guess with options", "With none")
     generated = TRACES.parents[1] / "eqa/float32.jsonl.gz"
@@ -44,8 +79,7 @@ def main():
         row(name, len(pairs), share(pairs[:, 0]), share(pairs[:, 1]))
 
     in_int7, in_bfloat16 = (
-        {record.id: is_right(record) for _, record in traces.read(TRACES / f"{name}.jsonl.gz")}
-        for name in ("daquar_int7", "daquar")
+        {record.id: is_right(record) for record in read(name)} for name in ("daquar_int7", "daquar")
     )
     pairs = np.array([(in_int7[key], in_bfloat16[key]) for key in in_int7])
     print(f"\nDAQUAR, {len(pairs)} questions: int7 {share(pairs[:, 0])},", end=" ")

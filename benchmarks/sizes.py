@@ -23,6 +23,7 @@ from recordings import frames
 from tables import row
 
 from cr_ros import conformal
+from cr_ros.launching import graphs
 from cr_ros.share import config_folder, data_folder
 
 EPISODES, SEED = 300, 600_000
@@ -120,8 +121,8 @@ def files():
 
 
 @contextlib.contextmanager
-def running(*words):
-    with subprocess.Popen([PROGRAM, *map(str, words)], stdout=subprocess.DEVNULL) as process:
+def running(*words, program=PROGRAM):
+    with subprocess.Popen([program, *map(str, words)], stdout=subprocess.DEVNULL) as process:
         try:
             yield
         finally:
@@ -154,10 +155,11 @@ def robot():
 
 
 def site():
-    """In a simulated home, with questions of 3 steps."""
+    """On the tests' imitated robot, with questions of 3 steps."""
+    driver = Path(__file__).parents[1] / "test/driver.py"
     for views in (8, 80):
-        words = (f"seed:={SEED}", "ask:=false", "budget:=3", f"survey_views:={views}")
-        with running("launch", "eqa_sim", *words, f"robot:={views}"):
+        words = ("motion:=nav2", "budget:=3", f"survey_views:={views}", f"robot:=site{views}")
+        with running(driver, "{}", program=sys.executable), running("launch", "eqa_robot", *words):
             run("ask", "Is the TV on?")  # Once it is answered, the models have loaded.
             row("`survey`, by views", views, f"{run('survey')[0]:.2f} s")
             asking = run("calibrate-site", sheet(views // 8), "--coverage", 0.5)
@@ -225,6 +227,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=lambda path: Path(path).resolve())
     parser.add_argument("groups", nargs="*", default=GROUPS, help=", ".join(GROUPS))
     args = parser.parse_args()
+    os.environ.update(graphs.environment("localhost"))
     row("", "Usual size", "At that size", "At ten times")
     for name in args.groups:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -19,6 +19,7 @@ collect() { cr-ros collect eqa --out "$1.jsonl" --episodes "$2" --seed "$3" "${@
 
 collect "${shipped}_calibration" 100 130000
 collect "${shipped}_test" 30 210000
+collect "$here/test_wordings" 150 220000 --questions everyday-test
 collect "${shipped}_surveyed" 30 130000 --memory survey
 cr-ros calibrate "${shipped}_calibration.jsonl" --out "$profiles/eqa_sim.json" --overwrite
 cr-ros calibrate "${shipped}_surveyed.jsonl" --out "$profiles/eqa_sim_surveyed.json" --overwrite
