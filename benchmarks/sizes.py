@@ -196,15 +196,17 @@ def memory():
     command("`forget`", 12, lambda n: ["forget", "--robot", n])
 
 
-def text():
-    """MediQ's ten cases need `cr-ros data mediq`."""
-    for task, graph in (("20q", "twenty_questions"), ("mediq", "mediq")):
-        command(
-            f"`collect {task}`",
-            1,
-            lambda n, t=task: ["collect", t, "--episodes", n, "--out", f"{t}{n}"],
-        )
-        command(f"`launch {graph}`", 1, lambda n, g=graph: ["launch", g, f"episodes:={n}"])
+def mediq():
+    cases = "data/mediq/all_dev_good.jsonl"
+    collecting = ("collect", "mediq", "--data", cases)
+    command("`collect mediq`", 1, lambda n: [*collecting, "--episodes", n, "--out", n])
+    command("`launch mediq`", 1, lambda n: ["launch", "mediq", f"data:={cases}", f"episodes:={n}"])
+
+
+def twenty():
+    command("`collect 20q`", 1, lambda n: ["collect", "20q", "--episodes", n, "--out", f"games{n}"])
+    launching = ("launch", "twenty_questions")
+    command("`launch twenty_questions`", 1, lambda n: [*launching, f"episodes:={n}"])
     playing = ("play", "20q", "seed:=1")
     command(
         "`play 20q`, by options", 26, lambda n: [*playing, f"options:={n}"], lambda _: "no\n" * 20
@@ -219,7 +221,7 @@ def text():
 
 GROUPS = {
     group.__name__: group
-    for group in (library, files, nodes, robot, site, recordings, memory, text)
+    for group in (library, files, nodes, robot, site, recordings, memory, twenty, mediq)
 }
 
 if __name__ == "__main__":
