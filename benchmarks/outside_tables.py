@@ -41,7 +41,7 @@ def halved(name, episodes):
     row(name, "Over halvings", len(episodes), *(f"{100 * x:.1f}" for x in np.mean(runs, axis=0)))
 
 
-def test_halves():
+def answer_rates():
     shipped = Profile.load(config_folder() / "profiles/eqa_sim.json")
     row("Set", "Threshold", "Questions", "Best guess", "Right, of all", "Answered", "Coverage")
     for name in ("surveyed", "lounge"):
@@ -56,6 +56,7 @@ def test_halves():
     photographs = from_records(replace(record, setup={}) for record in read("daquar_test"))
     halved("daquar", photographs)
     show("daquar", "Shipped", photographs, shipped)
+    show("surveyed, development", "Shipped", as_one_site(read("surveyed")), shipped)
 
 
 def is_right(record):
@@ -68,7 +69,7 @@ def best_guesses(path):
 
 
 def main():
-    test_halves()
+    answer_rates()
     print()
     row("Homes", "Questions", "Best guess with options", "With none")
     generated = TRACES.parents[1] / "eqa/float32.jsonl.gz"
