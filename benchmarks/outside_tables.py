@@ -14,6 +14,7 @@ from cr_ros.share import config_folder
 TRACES = Path(__file__).with_name("outside") / "traces"
 FIGURES = ("best_guess_accuracy", "answered_rightly", "answered", "coverage")
 HALVINGS = 200
+CALIBRATED = ("lounge",)  # The traces `surveyed_calibration` and `surveyed_test` are incomplete.
 
 
 def read(name):
@@ -44,7 +45,7 @@ def halved(name, episodes):
 def answer_rates():
     shipped = Profile.load(config_folder() / "profiles/eqa_sim.json")
     row("Set", "Threshold", "Questions", "Best guess", "Right, of all", "Answered", "Coverage")
-    for name in ("surveyed", "lounge"):
+    for name in CALIBRATED:
         test = as_one_site(read(f"{name}_test"))
         records = read(f"{name}_calibration")
         show(name, "For each kind", test, calibrate(as_one_site(records, group=None)))

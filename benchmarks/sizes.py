@@ -88,11 +88,11 @@ def entries(n, calibration, test, profile):
     }
 
 
-def sheet(count, name="sheet", **place):
+def sheet(count, **place):
     """The lounge's questions, numbered so that all differ."""
     own = read_questions(QUESTIONS / "lounge.jsonl")
     own = [asked for asked in own if asked["half"] == "development"]
-    path = Path(f"{name}{count}.jsonl")
+    path = Path(f"sheet{count}.jsonl")
     with path.open("w") as file:
         for number in range(count):
             asked = own[number % len(own)]
