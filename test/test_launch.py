@@ -28,7 +28,7 @@ from cr_ros.share import config_folder
 from cr_ros.sim.simulator import Simulator
 from cr_ros.srv import Label, Recalibrate
 
-SHORT = 210_049  # A home in which the robot starts near what it is asked about.
+SHORT = 0  # The home of `make demo`, in which the robot starts near what it is asked about.
 GOAL = Ask.Goal(question="What colour is the sofa?", options=["red", "blue", "green"])
 
 
