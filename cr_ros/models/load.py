@@ -3,13 +3,12 @@
 import contextlib
 import gc
 import hashlib
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from cr_ros.errors import UserError, first_line
-from cr_ros.models import prismatic_files
+from cr_ros.models import hub, prismatic_files
 from cr_ros.models.llm import Llm
 from cr_ros.models.vlm import ImageText, Vlm
 from cr_ros.settings import ModelSettings
@@ -18,7 +17,7 @@ _FILES = ["*.json", "*.txt", "*.jinja", "*.model", "*.safetensors"]
 
 
 def _snapshot(name: str, offline: bool) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    hub.prepare()
     from huggingface_hub import snapshot_download
 
     repository, _, revision = name.partition("@")

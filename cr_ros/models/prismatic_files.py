@@ -1,11 +1,11 @@
 """Finds the four parts of `prism-dinosiglip+7b`, the paper's model, in a folder or on the hub."""
 
 import json
-import os
 from pathlib import Path
 from typing import NamedTuple
 
 from cr_ros.errors import UserError, first_line
+from cr_ros.models import hub
 
 NAME = "prism-dinosiglip+7b"
 _CHECKPOINT = "checkpoints/latest-checkpoint.pt"
@@ -84,7 +84,7 @@ def _check_design(path: Path) -> None:
 
 
 def _download(repository: str, file: str, place: str) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    hub.prepare()
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(repository, file)
