@@ -127,7 +127,7 @@ def engines(name, folder, threads, with_llama_cpp):
         name, folder, "-np", "1", "--cache-ram", "0", threads=threads
     ) as address:
         server = ServerVlm(ScorerSettings(server=address, top_logprobs=100, server_timeout_s=600))
-        yield both | {"llama.cpp, float16": _OneByOne(server)}
+        yield both | {"llama.cpp, float32": _OneByOne(server)}
 
 
 class _OneByOne:

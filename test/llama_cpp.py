@@ -26,8 +26,8 @@ def _finish(writer):
 
 def _add(writer, names, key, tensor):
     name = names.get_name(key, try_suffixes=(".weight", ".bias"))
-    matrix = tensor.ndim == 2 and "position" not in name
-    writer.add_tensor(name, (tensor.half() if matrix else tensor.float()).numpy())
+    # conda-forge's build has no AVX, and takes three times as long in float16.
+    writer.add_tensor(name, tensor.float().numpy())
 
 
 def _write_language(folder, config, weights, path):
@@ -65,7 +65,6 @@ def _write_vision(folder, config, weights, path):
     writer.add_clip_projector_type(gguf.VisionProjectorType.IDEFICS3)
     writer.add_vision_projection_dim(config.text_config.hidden_size)
     writer.add_vision_image_size(vision.image_size)
-    writer.add_vision_preproc_image_size(vision.image_size)
     writer.add_vision_patch_size(vision.patch_size)
     writer.add_vision_embedding_length(vision.hidden_size)
     writer.add_vision_feed_forward_length(vision.intermediate_size)
@@ -103,6 +102,8 @@ def serving(model, scratch, *options, threads=1):
         str(port),
         "--alias",
         "served",
+        "--flash-attn",
+        "off",
         *options,
     ]
     with (scratch / "log").open("w") as log:

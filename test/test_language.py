@@ -38,18 +38,20 @@ def models_let_go():
     model.cache_clear()
 
 
+@torch.inference_mode()
 def by_hand(prompt):
-    """Each choice's whole text, scored by one ordinary pass."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(locate(SMALL))
+    """Each choice's whole text, scored in one ordinary pass."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(locate(SMALL), padding_side="right")
     network = transformers.AutoModelForCausalLM.from_pretrained(locate(SMALL), dtype="float32")
     turn = [{"role": "user", "content": prompt.text}]
     start = tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False)
-    skip, totals = len(tokenizer.encode(start + prompt.reply)), []
-    for choice in prompt.choices:
-        ids = torch.tensor([tokenizer.encode(f"{start}{prompt.reply} {choice}")])
-        logs = network(ids).logits[0, :-1].log_softmax(-1).gather(1, ids[0, 1:, None])
-        totals.append(logs[skip - 1 :].sum().item())
-    return torch.tensor(totals).softmax(0).numpy()
+    skip = len(tokenizer.encode(start + prompt.reply))
+    texts = [f"{start}{prompt.reply} {choice}" for choice in prompt.choices]
+    batch = tokenizer(texts, padding=True, return_tensors="pt")
+    choices = batch["input_ids"][:, skip:]
+    logits = network(**batch, logits_to_keep=choices.shape[1] + 1).logits[:, :-1]
+    logs = logits.log_softmax(-1).gather(2, choices[..., None])[..., 0]
+    return (logs * batch["attention_mask"][:, skip:]).sum(1).softmax(0).numpy()
 
 
 def test_options_that_span_and_share_tokens_even_past_26():

@@ -81,7 +81,7 @@ def test_llama_cpp_sees_images(tmp_path):
     prompt = lettered("What colour is the image?", ("red", "blue"))
     with llama_cpp.serving(ScorerSettings().model, tmp_path, "--parallel", "1") as address:
         vlm = ServerVlm(ScorerSettings(server=address, top_logprobs=100, server_timeout_s=300))
-        # One image, as each takes a minute. The model leans to A, and swapped channels would too.
+        # One image, as each is slow. The model leans to A, and swapped channels would too.
         blue = np.full((120, 160, 3), (0, 0, 220), np.uint8)
         assert vlm.probabilities([blue], [prompt])[0][1] > 0.8
 
