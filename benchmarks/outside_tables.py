@@ -14,7 +14,7 @@ from cr_ros.share import config_folder
 TRACES = Path(__file__).with_name("outside") / "traces"
 FIGURES = ("best_guess_accuracy", "answered_rightly", "answered", "coverage")
 HALVINGS = 200
-CALIBRATED = ("lounge",)  # The traces `surveyed_calibration` and `surveyed_test` are incomplete.
+CALIBRATED = ("surveyed", "lounge")
 
 
 def read(name):
