@@ -9,6 +9,7 @@ from tables import cell, row, share
 from cr_ros.conformal import Profile, calibrate, evaluate, traces
 from cr_ros.conformal.calibration import split_by_group
 from cr_ros.conformal.loading import from_records
+from cr_ros.question_kinds import kind_of
 from cr_ros.share import config_folder
 
 TRACES = Path(__file__).with_name("outside") / "traces"
@@ -69,8 +70,19 @@ def best_guesses(path):
     return {(record.group, record.question): is_right(record) for _, record in traces.read(path)}
 
 
+def by_kind(records):
+    kinds = {}
+    for record in records:
+        kinds.setdefault(kind_of(record.question, record.options), []).append(is_right(record))
+    row("Kind", "Questions", "Best guess is right")
+    for kind, marks in sorted(kinds.items()):
+        row(kind, len(marks), sum(marks))
+
+
 def main():
     answer_rates()
+    print()
+    by_kind(read("surveyed_test"))
     print()
     row("Homes", "Questions", "Best guess with options", "With none")
     generated = TRACES.parents[1] / "eqa/float32.jsonl.gz"
