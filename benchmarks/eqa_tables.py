@@ -82,6 +82,17 @@ def over_splits(name, homes, labels, **options):
     row(name, labels, *(f"{100 * mean:.1f}" for mean in np.mean(runs, axis=0)))
 
 
+def beside_the_paper(fresh, papers):
+    """In the same homes and questions. Four in five calibrate each system."""
+    ours = fresh[np.flatnonzero(np.isin(fresh.ids, papers.ids))]
+    labels = len(papers) * 4 // 5
+    splits_head(f"{len(papers)} of the test homes")
+    over_splits("The default", ours, labels)
+    over_splits("The paper's system", papers, labels, method="adaptive", score="paper")
+    over_splits("The paper's agent and score, with `replay`", papers, labels, score="paper")
+    over_splits("The paper's agent, with our calibrator", papers, labels)
+
+
 def splits_head(title):
     print()
     row(title, "Labels", "Right, of all", "Coverage", "Answers any")
@@ -108,11 +119,14 @@ def main():
     variations(here, outcomes(paths[0], profile) | outcomes(paths[1], profile), profile)
     by_question(outcomes(here / "test_wordings.jsonl.gz", profile))
 
+    beside_the_paper(fresh, load(here / "paper_test_wordings.jsonl.gz"))
+
     splits_head("Random splits")
     for labels in (20, 100):
         over_splits("Test wordings", fresh, labels)
     over_splits("Development wordings", homes, 100)
-    over_splits("The same in bfloat16", load(here / "bfloat16.jsonl.gz")[:130], 100)
+    over_splits("After a survey", load(folder / "eqa_sim_surveyed.jsonl.gz"), 80)
+    over_splits("Development wordings, bfloat16", load(here / "bfloat16.jsonl.gz")[:130], 100)
 
     views = load(
         *(folder / f"views_{part}.jsonl.gz" for part in ("fitting", "calibration", "test"))

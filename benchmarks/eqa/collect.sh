@@ -16,11 +16,13 @@ find "$into/benchmarks/traces" "$here" -name '*.jsonl.gz' -exec gunzip {} +
 trap 'find "$into/benchmarks/traces" "$here" -name "*.jsonl" -exec gzip -9n {} +' EXIT
 
 collect() { cr-ros collect eqa --out "$1.jsonl" --episodes "$2" --seed "$3" "${@:4}" "${more[@]}"; }
+paper=(--prompts paper --directions letters --rotations 1 --search frontiers)
 
 collect "${shipped}_calibration" 100 130000
 collect "${shipped}_test" 30 210000
 collect "$here/test_wordings" 150 220000 --questions everyday-test
-collect "${shipped}_surveyed" 30 130000 --memory survey
+collect "$here/paper_test_wordings" 100 220000 --questions everyday-test "${paper[@]}"
+collect "${shipped}_surveyed" 100 130000 --memory survey
 cr-ros calibrate "${shipped}_calibration.jsonl" --out "$profiles/eqa_sim.json" --overwrite
 cr-ros calibrate "${shipped}_surveyed.jsonl" --out "$profiles/eqa_sim_surveyed.json" --overwrite
 python "$root/benchmarks/crooked.py" "$here/crooked.jsonl"
@@ -36,7 +38,7 @@ if [ ! -e "$here/bfloat16.jsonl" ]; then
     --model HuggingFaceTB/SmolVLM-256M-Instruct
 fi
 
-paper=(--questions plain --prompts paper --directions letters --rotations 1 --search frontiers)
+paper+=(--questions plain)
 if [ ! -e "$here/paper.json" ]; then
   collect "$here/paper_calibration" 100 130000 "${paper[@]}" --adapt "$here/paper.json"
   collect "$here/paper_test" 150 210000 "${paper[@]}" --until "$here/paper.json"
