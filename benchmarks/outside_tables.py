@@ -73,9 +73,8 @@ def best_guesses(path):
 def by_kind(records):
     kinds = {}
     for record in records:
-        kinds.setdefault(kind_of(record.question, tuple(record.options)), []).append(
-            is_right(record)
-        )
+        kind = kind_of(record.question, tuple(record.options))
+        kinds.setdefault(kind, []).append(is_right(record))
     row("Kind", "Questions", "Best guess is right")
     for kind, marks in sorted(kinds.items()):
         row(kind, len(marks), sum(marks))

@@ -91,7 +91,7 @@ def main(stack):
     assert all((len(images), len(prompts)) == (2, 4) for images, prompts in steps)
     runs = {name: [] for name in models}
     for name, model in models.items():
-        if not name.startswith("llama.cpp"):  # It warms itself up, and takes a minute a step.
+        if not name.startswith("llama.cpp"):  # It warms itself up, and is slow.
             model.probabilities(steps[-1][0], steps[-1][1][:1])
     for step in steps:
         for name, model in models.items():
